@@ -1,0 +1,3 @@
+from minnlp.cli.main import main
+
+raise SystemExit(main())

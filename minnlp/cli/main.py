@@ -1,0 +1,68 @@
+"""Picks the command, and turns every ordinary failure into one line and an exit status.
+
+A command is a module here with `add_arguments(parser)` and `run(args)`. Its docstring is its help,
+and it imports torch only inside `run`.
+"""
+
+import argparse
+import io
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+
+from minnlp.errors import MinnlpError, MinnlpWarning, UsageError
+
+COMMANDS = {
+    "translate": "translate text or a file",
+    "generate": "run T5 on any prompt",
+    "score": "BLEU and chrF of a translation",
+    "verify": "check that a model behaves as it does in transformers",
+    "download": "copy a model into weights/, for use with no network",
+    "finetune": "train T5 on pairs of texts",
+    "classifier": "train, evaluate and run a text classifier",
+}
+
+
+def build_parser(chosen: Sequence[str]) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="minnlp", epilog='example: minnlp translate "Hello." --to de')
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, formatter_class=argparse.RawTextHelpFormatter)
+        if name in chosen:
+            module = import_module(f"minnlp.cli.{name}")
+            command.description = module.__doc__
+            command.set_defaults(run=module.run)
+            module.add_arguments(command)
+    return parser
+
+
+def report(kind: str, message: object) -> None:
+    print(f"minnlp: {kind}: {message}", file=sys.stderr)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    args = build_parser(argv[:1]).parse_args(argv)
+    try:
+        with warnings.catch_warnings(action="always", category=MinnlpWarning):
+            warnings.showwarning = lambda message, *_, **__: report("warning", message)
+            args.run(args)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as in `| head`; Python would complain again when it flushes at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except MinnlpError as error:
+        report("error", error)
+        return 2 if isinstance(error, UsageError) else 1
+    except OSError as error:
+        report("error", f"{error.filename}: {error.strerror}" if error.filename else error)
+        return 1
+    except KeyboardInterrupt:
+        report("error", "interrupted")
+        return 1
+    return 0

@@ -1,0 +1,63 @@
+"""Writing files whole or not at all, and reading our JSON."""
+
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from minnlp.errors import MinnlpError
+
+
+@contextmanager
+def atomic_path(path: str | Path) -> Iterator[Path]:
+    """Yield a scratch path to write to. It takes the place of `path` only if the block succeeds."""
+    path = Path(path)
+    if path.is_dir():
+        raise MinnlpError(f"{path}: is a folder; give the name of a file")
+    if path.exists() and not path.is_file():  # a pipe or a device is written to, never replaced
+        yield path
+        return
+    target = path.resolve()
+    scratch = target.with_name(f".{uuid.uuid4().hex[:8]}.partial{target.suffix}")
+    try:
+        scratch.touch()
+        if target.exists():
+            shutil.copymode(target, scratch)
+        mode = scratch.stat().st_mode
+        yield scratch
+        with scratch.open("rb+") as file:
+            os.fsync(file.fileno())
+        scratch.chmod(mode)  # safetensors swaps in a file that only its owner can read
+        scratch.replace(target)
+    except OSError as error:
+        raise MinnlpError(
+            f"{path}: cannot write ({error.strerror}); free space or choose another place"
+        ) from error
+    finally:
+        if scratch.exists():
+            scratch.unlink()
+
+
+def write_text(path: str | Path, text: str) -> None:
+    with atomic_path(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="\n")
+
+
+def write_json(path: str | Path, value: Any) -> None:
+    write_text(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n")
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        value = json.loads(path.read_bytes())
+    except OSError as error:
+        raise MinnlpError(f"{path}: {error.strerror}; copy the whole folder again") from error
+    except ValueError as error:
+        raise MinnlpError(f"{path}: not valid JSON ({error}); copy it again") from error
+    if not isinstance(value, dict):
+        raise MinnlpError(f"{path}: should hold one JSON object; copy it again")
+    return value

@@ -1,0 +1,13 @@
+"""The one exception family for mistakes that a user can make and mend."""
+
+
+class MinnlpError(Exception):
+    """Its message is one line: the file, the place, and the mend."""
+
+
+class UsageError(MinnlpError, ValueError):
+    """Options that are out of range or contradict each other. The command exits with status 2."""
+
+
+class MinnlpWarning(UserWarning):
+    """The work went on, but the user should know something about its result."""
