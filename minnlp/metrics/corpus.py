@@ -1,0 +1,128 @@
+"""What BLEU and chrF share: each line gives a row of counts, and a corpus is scored from their sum."""
+
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Protocol, TypeVar
+
+import numpy as np
+
+from minnlp.errors import MinnlpError, MinnlpWarning
+
+MAX_REFERENCES = 256
+BATCH_CHARACTERS = 30_000  # small enough that a batch's arrays stay in the processor's cache
+
+References = Iterable[str | Sequence[str]]  # one string, or one list of strings, per hypothesis
+Line = Sequence[str]  # each system's hypothesis, then the references
+
+
+@dataclass(frozen=True)
+class Result:
+    name: ClassVar[str]
+    score: float  # 0 to 100
+    signature: str  # the settings; two scores compare only if theirs are equal
+
+
+AnyResult = TypeVar("AnyResult", bound=Result, covariant=True)
+
+
+class Metric(Protocol[AnyResult]):
+    def count(self, texts: Sequence[Sequence[str]]) -> np.ndarray:
+        """The hypotheses, then each set of references -> [lines, counts]."""
+
+    def result(self, counts: np.ndarray, references: str) -> AnyResult:
+        """Score one row of counts. `references` is their number, for the signature."""
+
+
+@dataclass(frozen=True)
+class Counts:
+    tables: list[np.ndarray]  # per metric: [systems, lines, counts]
+    references: str  # how many a line has, or "var"
+
+
+def score_corpus(metric: Metric[AnyResult], hypotheses: Iterable[str], references: References) -> AnyResult:
+    return score_lines([metric], align([hypotheses], references))[0]
+
+
+def score_lines(metrics: Sequence[Metric[AnyResult]], lines: Iterable[Line]) -> list[AnyResult]:
+    """Score one system by several metrics, in one pass and in constant memory."""
+    counts = count_lines(metrics, lines, systems=1, summed=True)
+    return [
+        metric.result(table[0, 0], counts.references)
+        for metric, table in zip(metrics, counts.tables, strict=True)
+    ]
+
+
+def count_lines(metrics: Sequence[Metric], lines: Iterable[Line], systems: int, summed: bool) -> Counts:
+    """Count batch by batch. With `summed`, the tables keep a single row: the sum of all lines."""
+    parts: list[list[np.ndarray]] = [[] for _ in metrics]
+    widths: set[int] = set()
+    for batch in batches(warn_of_empty_references(lines, systems)):
+        widths.update(map(len, batch))
+        texts = transpose(batch)
+        for metric, kept in zip(metrics, parts, strict=True):
+            kept.append(np.stack([metric.count([text, *texts[systems:]]) for text in texts[:systems]]))
+            if summed:
+                kept[:] = [np.concatenate(kept, axis=1).sum(axis=1, keepdims=True)]
+    if not widths:
+        raise MinnlpError("nothing to score: give at least one hypothesis and its reference")
+    references = str(max(widths) - systems) if len(widths) == 1 else "var"
+    return Counts([np.concatenate(kept, axis=1) for kept in parts], references)
+
+
+def batches(lines: Iterable[Line]) -> Iterator[list[Line]]:
+    batch, size = [], 0
+    for line in lines:
+        batch.append(line)
+        size += len(line) + sum(map(len, line))
+        if size >= BATCH_CHARACTERS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def transpose(batch: list[Line]) -> list[list[str]]:
+    """[line][text] -> [text][line]. A line short of references repeats its last, which changes no score."""
+    return [[line[min(text, len(line) - 1)] for line in batch] for text in range(max(map(len, batch)))]
+
+
+def warn_of_empty_references(lines: Iterable[Line], systems: int) -> Iterator[Line]:
+    """Pass the lines on. An empty reference is a reference of no words, which is seldom what was meant."""
+    first = total = 0
+    for number, line in enumerate(lines, start=1):
+        if len(line) - systems > MAX_REFERENCES:
+            raise MinnlpError(f"line {number}: over {MAX_REFERENCES} references; give fewer")
+        if not all(map(str.strip, line[systems:])) and any(map(str.strip, line)):
+            first, total = first or number, total + 1
+        yield line
+    if total:
+        place = f"line {first}" if total == 1 else f"line {first} and {total - 1:,} more"
+        warnings.warn(
+            f"{place}: an empty reference counts as one of length 0, which can raise the score; "
+            "fill it in, or repeat another reference there",
+            MinnlpWarning,
+            stacklevel=2,
+        )
+
+
+def align(systems: Sequence[Iterable[str]], references: References) -> Iterator[Line]:
+    """Check the arguments that a Python caller gave, and put them side by side."""
+    if any(isinstance(argument, str) for argument in (*systems, references)):
+        raise MinnlpError("hypotheses and references are lists; put a single sentence in [brackets]")
+    outputs, groups = [list(system) for system in systems], list(references)
+    for hypotheses in outputs:
+        if len(hypotheses) != len(groups):
+            raise MinnlpError(
+                f"the numbers of hypotheses ({len(hypotheses)}) and of references ({len(groups)}) differ; "
+                "give one string, or one list of strings, per hypothesis"
+            )
+    for number, (*hypotheses, group) in enumerate(zip(*outputs, groups, strict=True), start=1):
+        several = isinstance(group, Iterable) and not isinstance(group, str | bytes | dict)
+        line = [*hypotheses, *(group if several else [group])]
+        if len(line) == len(systems):
+            raise MinnlpError(f"line {number}: no reference; give at least one")
+        for text in line:
+            if not isinstance(text, str):
+                raise MinnlpError(f"line {number}: found {type(text).__name__}; give each text as a string")
+        yield line
