@@ -1,0 +1,67 @@
+"""Options and printing shared by every training command."""
+
+import argparse
+import os
+import sys
+from dataclasses import fields, replace
+
+from minnlp.training.result import Result
+from minnlp.training.settings import CHOICES, TrainingSettings
+
+
+def add_training_options(parser: argparse.ArgumentParser) -> None:
+    """Adds -o and the trainer's settings. The batch size and the device belong to the task."""
+    parser.add_argument("-o", "--output", required=True, metavar="DIR", help="new folder, or a run to resume")
+    add = parser.add_argument_group("training (the preset supplies what is not given)").add_argument
+    add("--epochs", type=int, metavar="N", help="passes over the data")
+    add("--max-steps", type=int, metavar="N", help="updates; with --epochs, whichever ends first")
+    add("--accumulate", type=int, metavar="N", help="batches in one update")
+    add("--seed", type=int, metavar="N", help="decides the data order, dropout and new weights")
+    add("--optimizer", choices=CHOICES["optimizer"])
+    add("--learning-rate", "--lr", type=float, metavar="X", help="the peak rate")
+    add("--weight-decay", type=float, metavar="X")
+    add("--warmup", type=float, metavar="SHARE", help="share of the run over which the rate climbs")
+    add("--decay", choices=CHOICES["decay"], help="how the rate falls after that")
+    add("--clip", type=float, metavar="X", help="largest gradient norm")
+    add("--precision", choices=CHOICES["precision"], help="auto is bf16 where the hardware has it")
+    add("--evaluate-every", "--eval-every", type=int, metavar="N", help="steps (default: every epoch)")
+    add("--patience", type=int, metavar="N", help="stop after N evaluations with no gain")
+    add("--keep-best", action=argparse.BooleanOptionalAction, help="save the best model, not the last")
+    add("--save-every", type=int, metavar="N", help="steps (default: every epoch)")
+    add("--keep", type=int, metavar="N", help="checkpoints to keep, besides the best")
+    add("--log-every", type=int, metavar="N", help="steps between records in history.jsonl")
+    add("-q", "--quiet", dest="progress_bar", action="store_false", default=None, help="show no progress")
+
+
+def given_settings(args: argparse.Namespace) -> dict[str, object]:
+    """The trainer's settings that the command line names."""
+    values = {field.name: getattr(args, field.name, None) for field in fields(TrainingSettings)}
+    given = {name: value for name, value in values.items() if value is not None}
+    if "max_steps" in given:
+        given.setdefault("epochs", None)  # a preset's epochs must not cut short the steps asked for
+    return given
+
+
+def training_settings(args: argparse.Namespace, preset: TrainingSettings) -> TrainingSettings:
+    return replace(preset, **given_settings(args))  # type: ignore[arg-type]
+
+
+def is_main_process() -> bool:
+    return os.environ.get("RANK", "0") == "0"
+
+
+def note(message: str) -> None:
+    """A line on standard error, once however many processes run."""
+    if is_main_process():
+        print(message, file=sys.stderr)
+
+
+def print_result(result: Result, folder: str) -> None:
+    if result.already_finished:
+        note(f"{folder}: this run has already finished")
+    else:
+        ending = "stopped early" if result.stopped_early else "finished"
+        note(f"{ending} after {result.steps:,} steps, {result.seconds:,.1f} s")
+        note(f"saved the model of step {result.saved_step:,} in {folder}")
+    if is_main_process() and result.scores:
+        print("validation " + ", ".join(f"{name} {value:.4f}" for name, value in result.scores.items()))

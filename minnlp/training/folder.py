@@ -1,0 +1,94 @@
+"""The output folder: whose it is, who is using it, and whether this command may carry on in it."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from minnlp.data.files import read_json, write_json
+from minnlp.errors import MinnlpError
+
+FORMAT = "minnlp training run"
+FORMAT_VERSION = 1
+RUN, LOCK, CHECKPOINTS = "run.json", ".lock", "checkpoints"
+HISTORY, METRICS, CURVES, CARD = "history.jsonl", "metrics.json", "curves.png", "README.md"
+SCRATCH = ".????????.partial*"  # what a kill leaves of an atomic write
+SAFETENSORS_SCRATCH = ".tmp??????"
+
+
+def check_output_folder(folder: str | Path) -> None:
+    """Refuse anything but a new folder, an empty one or a run's. Cheap, so call it before reading data."""
+    folder = Path(folder)
+    if not folder.exists():
+        return
+    if not folder.is_dir():
+        raise MinnlpError(f"{folder}: is a file; give a new or empty folder")
+    if (folder / RUN).is_file() and read_json(folder / RUN).get("format") == FORMAT:
+        return
+    for path in sorted(folder.iterdir()):
+        if path.name not in (LOCK, ".DS_Store") and not path.match(SCRATCH):
+            raise MinnlpError(
+                f"{folder}: holds {path.name} and is not a training run; give a new or empty folder"
+            )
+
+
+@contextmanager
+def claim_folder(folder: Path, fingerprint: dict[str, Any]) -> Iterator[None]:
+    """Hold the folder for one run. The system frees the lock when the process ends, however it ends."""
+    check_output_folder(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / LOCK)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise MinnlpError(
+            f"{folder}: another run is using it; wait for that or give another folder"
+        ) from None
+    try:
+        fingerprint = json.loads(json.dumps(fingerprint))  # as it will be read back: tuples become lists
+        if is_finished(folder) or any((folder / CHECKPOINTS).glob("step-*.json")):
+            _refuse_changes(folder, fingerprint)
+        else:  # there is no work to lose
+            write_json(folder / RUN, {"format": FORMAT, "version": FORMAT_VERSION, "settings": fingerprint})
+        _remove_scratch_files(folder)
+        yield
+    finally:
+        lock.release()
+
+
+def is_finished(folder: Path) -> bool:
+    """The final metrics are the last thing that a run writes."""
+    return (folder / METRICS).exists()
+
+
+def check_version(stored: dict[str, Any], path: Path) -> None:
+    if stored.get("version") != FORMAT_VERSION:
+        raise MinnlpError(
+            f"{path}: has format version {stored.get('version')}, not {FORMAT_VERSION}; "
+            "use the minnlp that wrote it"
+        )
+
+
+def _refuse_changes(folder: Path, now: dict[str, Any]) -> None:
+    run = read_json(folder / RUN)
+    check_version(run, folder / RUN)
+    before = run["settings"]
+    changes = [
+        f"{name.replace('_', ' ')} was {before.get(name)!r} and is now {now.get(name)!r}"
+        for name in before | now
+        if before.get(name) != now.get(name)
+    ]
+    if changes:
+        raise MinnlpError(
+            f"{folder}: holds another run ({'; '.join(changes)}); repeat its command or give a new folder"
+        )
+
+
+def _remove_scratch_files(folder: Path) -> None:
+    for place in (folder, folder / CHECKPOINTS):
+        for path in [*place.glob(SCRATCH), *place.glob(SAFETENSORS_SCRATCH)]:
+            if path.is_file():
+                path.unlink()
