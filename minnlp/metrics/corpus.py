@@ -1,13 +1,13 @@
 """What BLEU and chrF share: each line gives a row of counts, and a corpus is scored from their sum."""
 
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Protocol, TypeVar
 
 import numpy as np
 
-from minnlp.errors import MinnlpError, MinnlpWarning
+from minnlp.errors import MinnlpError
+from minnlp.metrics.pitfalls import warn_of_pitfalls
 
 MAX_REFERENCES = 256
 BATCH_CHARACTERS = 30_000  # small enough that a batch's arrays stay in the processor's cache
@@ -57,8 +57,10 @@ def count_lines(metrics: Sequence[Metric], lines: Iterable[Line], systems: int, 
     """Count batch by batch. With `summed`, the tables keep a single row: the sum of all lines."""
     parts: list[list[np.ndarray]] = [[] for _ in metrics]
     widths: set[int] = set()
-    for batch in batches(warn_of_empty_references(lines, systems)):
+    for batch in batches(warn_of_pitfalls(lines, systems)):
         widths.update(map(len, batch))
+        if max(widths) - systems > MAX_REFERENCES:
+            raise MinnlpError(f"a line has over {MAX_REFERENCES} references; give fewer")
         texts = transpose(batch)
         for metric, kept in zip(metrics, parts, strict=True):
             kept.append(np.stack([metric.count([text, *texts[systems:]]) for text in texts[:systems]]))
@@ -85,25 +87,6 @@ def batches(lines: Iterable[Line]) -> Iterator[list[Line]]:
 def transpose(batch: list[Line]) -> list[list[str]]:
     """[line][text] -> [text][line]. A line short of references repeats its last, which changes no score."""
     return [[line[min(text, len(line) - 1)] for line in batch] for text in range(max(map(len, batch)))]
-
-
-def warn_of_empty_references(lines: Iterable[Line], systems: int) -> Iterator[Line]:
-    """Pass the lines on. An empty reference is a reference of no words, which is seldom what was meant."""
-    first = total = 0
-    for number, line in enumerate(lines, start=1):
-        if len(line) - systems > MAX_REFERENCES:
-            raise MinnlpError(f"line {number}: over {MAX_REFERENCES} references; give fewer")
-        if not all(map(str.strip, line[systems:])) and any(map(str.strip, line)):
-            first, total = first or number, total + 1
-        yield line
-    if total:
-        place = f"line {first}" if total == 1 else f"line {first} and {total - 1:,} more"
-        warnings.warn(
-            f"{place}: an empty reference counts as one of length 0, which can raise the score; "
-            "fill it in, or repeat another reference there",
-            MinnlpWarning,
-            stacklevel=2,
-        )
 
 
 def align(systems: Sequence[Iterable[str]], references: References) -> Iterator[Line]:

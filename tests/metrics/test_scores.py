@@ -82,6 +82,11 @@ def test_an_empty_second_reference_is_scored_with_a_warning():
         chrf(["a", "b", "c"], ["a", ["b", " "], ""])
 
 
+def test_decomposed_accents_are_scored_with_a_warning():
+    with pytest.warns(MinnlpWarning, match="line 2: accented letters"):
+        assert chrf(["a", "cafe\u0301"], ["a", "café"]).score < 100
+
+
 def test_a_line_blank_on_every_side_changes_nothing():
     with warnings.catch_warnings(action="error"):
         assert bleu(["a b c d", ""], ["a b c x", ""]) == bleu(["a b c d"], ["a b c x"])
