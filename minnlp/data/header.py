@@ -81,15 +81,17 @@ def end_of_title(sample: list[Row], starts: range) -> int:
 def is_header(cells: list[str], below: list[list[str]], expected: set[str]) -> bool:
     if expected and expected <= set(map(fold, cells)):
         return True
-    if not looks_like_names(cells):
-        return False
     below = [row for row in below if row != cells]  # joined files repeat their header
     columns = [Counter(fold(row[i]) for row in below if i < len(row)) for i in range(len(cells))]
     named = [(cell, column) for cell, column in zip(cells, columns, strict=True) if cell.strip()]
-    if any(fold(cell) in column for cell, column in named):
+    is_title = len(named) == 1 and 2 * sum(filled(row) > 1 for row in below) > len(below)
+    if is_title or any(fold(cell) in column for cell, column in named):
         return False
-    if len(named) == 1 and 2 * sum(filled(row) > 1 for row in below) > len(below):
-        return False  # a title
+    if not looks_like_names(cells):  # but a survey's questions can stand beside "id" or "label"
+        return any(
+            familiar([cell], expected) and (holds_numbers(column) or holds_classes(column))
+            for cell, column in named
+        )
     known = familiar(cells, expected)
     stands_out = 2 * sum(map(looks_like_names, below)) < len(below)
     if known >= min(2, len(named)) or (known and stands_out):

@@ -112,6 +112,7 @@ def test_places_are_the_lines_that_rows_start_on(save):
         ("Hello.,\nYes.,Da.\nNo.,Nu.\n", False),
         ("Klasse,Inhalt\n1,Gut\n2,Schlecht\n", True),
         ("Klasse,Inhalt\n" + "".join(f"{'ab'[i % 2]},Satz {i}.\n" for i in range(6)), True),
+        ("Sentiment,What did you think of it?\n" + "good,Fine.\nbad,Dull.\n" * 2, True),
         ("English,Romanian\nyes,da\n", True),
         ("text\nOne thing.\nAnother, longer.\nA third.\n", True),
         (",label,text\n0,a,One\n1,b,Two\n", True),
