@@ -68,7 +68,7 @@ class Trainer:
                     break
         return on_main(supervisor.finish)
 
-    def add_up_gradients(self, window: Sequence[Batch]) -> tuple[float, int]:
+    def add_up_gradients(self, window: Sequence[Batch]) -> tuple[float, float]:
         """Forward and backward over this process's share of a window. Returns its loss and count."""
         shares = [batch[self.processes.rank :: self.processes.count] for batch in window]
         micro_batches = [part for share in shares if share for part in self.task.split(share)]

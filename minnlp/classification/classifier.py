@@ -1,0 +1,138 @@
+"""A trained classifier: its features, its network and its classes."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import NamedTuple, overload
+
+import numpy as np
+import torch
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save
+
+from minnlp.classification.bags import chunks
+from minnlp.classification.columns import Layout
+from minnlp.classification.examples import AUTOMATIC, Examples, Source, read_examples
+from minnlp.classification.labels import Classes
+from minnlp.classification.network import Network
+from minnlp.classification.ngrams import Ngrams
+from minnlp.classification.words import WordCounts
+from minnlp.data.files import atomic_path, read_json, write_json
+from minnlp.errors import MinnlpError
+from minnlp.metrics.classes import ClassReport, class_report
+
+FORMAT_VERSION = 1
+CONFIG, WEIGHTS = "classifier.json", "model.safetensors"
+FEATURES: dict[str, type[Ngrams] | type[WordCounts]] = {"ngrams": Ngrams, "words": WordCounts}
+
+
+class Prediction(NamedTuple):
+    label: str
+    probability: float
+
+
+@dataclass(repr=False)
+class Classifier:
+    features: Ngrams | WordCounts
+    network: Network
+    classes: Classes
+    layout: Layout = AUTOMATIC  # of the training file
+
+    def probabilities(self, texts: Sequence[str]) -> np.ndarray:
+        """[texts, classes], in the order of `classes.names`."""
+        return np.concatenate([np.empty((0, len(self.classes)), np.float32), *self._probabilities(texts)])
+
+    @overload
+    def predict(self, texts: str) -> Prediction: ...  # type: ignore[overload-overlap]
+    @overload
+    def predict(self, texts: Iterable[str]) -> list[Prediction]: ...
+    def predict(self, texts: str | Iterable[str]) -> Prediction | list[Prediction]:
+        if isinstance(texts, str):
+            return self.predict([texts])[0]
+        predictions: list[Prediction] = []
+        for rows in self._probabilities(texts):
+            names = [self.classes.names[number] for number in rows.argmax(axis=1).tolist()]
+            predictions += map(Prediction, names, rows.max(axis=1).tolist())
+        return predictions
+
+    @torch.enable_grad()
+    def explain(self, text: str, count: int = 5) -> list[tuple[str, float]]:
+        """The words that add most to the lead of the predicted class over the runner-up, in logits.
+
+        The network is linear between the kinks of its ReLUs, so value times gradient is a feature's exact part.
+        """
+        ids, values, offsets = map(torch.from_numpy, self.features.encode([text]))
+        first, second = self.network(ids, values.requires_grad_(), offsets)[0].topk(2).values
+        parts = torch.autograd.grad(first - second, values)[0] * values.detach()
+        names = self.features.names(text)
+        totals: dict[str, float] = Counter()
+        for feature, part in zip(ids.tolist(), parts.tolist(), strict=True):
+            if feature in names:
+                totals[names[feature]] += part
+        return sorted(((name, part) for name, part in totals.items() if part > 0), key=lambda x: -x[1])[
+            :count
+        ]
+
+    def evaluate(self, data: Source | Examples, layout: Layout = AUTOMATIC) -> ClassReport:
+        examples = data if isinstance(data, Examples) else read_examples(data, layout, self.layout)
+        true = [self.classes.names[number] for number in self.classes.targets(examples).tolist()]
+        return class_report(true, [label for label, _ in self.predict(examples.texts)], self.classes.names)
+
+    @torch.no_grad()
+    def _probabilities(self, texts: Iterable[str]) -> Iterator[np.ndarray]:
+        texts = [texts] if isinstance(texts, str) else list(texts)
+        for chunk in chunks(texts):
+            logits = self.network(*map(torch.from_numpy, self.features.encode(chunk)))
+            yield logits.softmax(dim=1).numpy()
+
+    def save(self, folder: str | Path) -> None:
+        folder, state = Path(folder), self.features.state()
+        arrays = {f"network.{name}": tensor.numpy() for name, tensor in self.network.state_dict().items()}
+        arrays |= {
+            f"features.{name}": value for name, value in state.items() if isinstance(value, np.ndarray)
+        }
+        config = {
+            "version": FORMAT_VERSION,
+            "classes": asdict(self.classes),
+            "layout": asdict(self.layout),
+            "hidden": self.network.hidden,
+            "kind": next(name for name, kind in FEATURES.items() if isinstance(self.features, kind)),
+            "features": {name: value for name, value in state.items() if not isinstance(value, np.ndarray)},
+        }
+        folder.mkdir(parents=True, exist_ok=True)
+        with atomic_path(folder / WEIGHTS) as scratch:
+            scratch.write_bytes(save(arrays))
+        write_json(folder / CONFIG, config)
+
+    @classmethod
+    def load(cls, folder: str | Path) -> "Classifier":
+        folder = Path(folder)
+        if not (folder / CONFIG).is_file():
+            raise MinnlpError(
+                f"{folder}: has no {CONFIG}; give the folder of a finished `minnlp classifier train`"
+            )
+        config = read_json(folder / CONFIG)
+        if config.get("version") != FORMAT_VERSION:
+            raise MinnlpError(
+                f"{folder / CONFIG}: has format version {config.get('version')}; upgrade minnlp"
+            )
+        try:
+            arrays = load_file(folder / WEIGHTS)
+            features = FEATURES[config["kind"]](**config["features"], **under("features.", arrays))
+            classes = Classes(**config["classes"])
+            with torch.device("meta"):
+                network = Network(len(features), len(classes), config["hidden"])
+            weights = {name: torch.from_numpy(array) for name, array in under("network.", arrays).items()}
+            network.load_state_dict(weights, assign=True)
+            layout = Layout(**config["layout"] | {"text": tuple(config["layout"]["text"])})
+        except (OSError, SafetensorError, LookupError, TypeError, RuntimeError) as error:
+            reason = " ".join(str(error).split())
+            raise MinnlpError(
+                f"{folder}: the model is damaged ({reason}); copy the whole folder again"
+            ) from error
+        return cls(features, network.eval(), classes, layout)
+
+
+def under(prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}

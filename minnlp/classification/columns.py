@@ -1,0 +1,99 @@
+"""Which column of a table is the label, and which are the text: by option, by name, or by what they hold."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from minnlp.data.column_names import words_of
+from minnlp.data.rows import fold
+from minnlp.data.tables import Table
+from minnlp.errors import MinnlpError
+
+LABEL_WORDS = {"label", "labels", "class", "category", "topic", "sentiment", "target", "intent", "y"}
+TEXT_WORDS = {"text", "title", "headline", "subject", "description", "content", "body", "sentence", "review"}
+TEXT_WORDS |= {"message", "comment", "tweet", "document", "abstract", "question", "utterance"}
+NOT_WORDS = re.compile(r"[\W\d_]*|[!-~]*[\d@/][!-~]*|[\d\W]+[AP]M")  # numbers, dates, ids and addresses
+SAMPLE = 1000
+
+Column = Sequence[str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Columns by name or by number from 1. What is left out is worked out from the file."""
+
+    label: str | None = None
+    text: tuple[str, ...] = ()  # joined with spaces
+    header: bool | None = None
+    width: int | None = None  # of the table that this layout was found in
+
+    def names(self) -> list[str]:
+        return [name for name in (self.label, *self.text) if name]
+
+    def carried_to(self, table: Table) -> "Layout":
+        """As much of a training file's layout as holds for another table."""
+        if not table.has_header:
+            return self if not self.header and self.width == len(table.columns) else Layout()
+        present = set(map(fold, table.columns)) if self.header else set()
+        label = self.label if fold(self.label or "") in present else None
+        return Layout(label, self.text if present.issuperset(map(fold, self.text)) else ())
+
+
+def choose_label(table: Table, columns: Sequence[Column], text: Sequence[int]) -> int:
+    free = [
+        index for index, column in enumerate(columns) if index not in text and any(map(str.strip, column))
+    ]
+    named = [index for index in free if is_named(table.columns[index], LABEL_WORDS)]
+    short = [index for index in free if not is_prose(columns[index])]
+    recurring = [index for index in short if 2 * len(set(columns[index])) <= len(columns[index])]
+    varied = [index for index in recurring if len(set(columns[index])) > 1]
+    candidates = named or varied or recurring or short
+    if len(candidates) != 1:
+        raise ambiguous(table, candidates, "the label", "--label COLUMN")
+    return candidates[0]
+
+
+def choose_text(table: Table, columns: Sequence[Column], label: int | None) -> list[int]:
+    free = [index for index, column in enumerate(columns) if index != label and holds_words(column)]
+    if named := [index for index in free if is_named(table.columns[index], TEXT_WORDS)]:
+        return named
+    prose = [index for index in free if is_prose(columns[index])]
+    if prose and not table.has_header:  # as in AG News: a title, then a description
+        return prose
+    candidates = prose or free or [index for index in range(len(columns)) if index != label]
+    if len(candidates) != 1:
+        raise ambiguous(table, candidates, "the text", "--text COLUMN, once for each column to join")
+    return candidates
+
+
+def is_named(name: str, words: set[str]) -> bool:
+    return bool(words_of(name)) and words.issuperset(words_of(name))
+
+
+def sample(column: Column) -> list[str]:
+    """Filled cells from all over the column, since rows may be sorted."""
+    filled = list(filter(str.strip, column))
+    return [cell.strip() for cell in filled[:: len(filled) // SAMPLE + 1]]
+
+
+def holds_words(column: Column) -> bool:
+    cells = sample(column)
+    return 2 * sum(not NOT_WORDS.fullmatch(cell) for cell in cells) > len(cells)
+
+
+def is_prose(column: Column) -> bool:
+    """Long cells, in words or, for scripts without spaces, in bytes; and not a few long class names."""
+    cells = sample(column)
+    if not holds_words(column) or (len(set(cells)) * 10 <= len(cells) and max(map(len, cells)) < 60):
+        return False
+    return (
+        fmean(len(cell.split()) for cell in cells) > 2.5 or fmean(len(cell.encode()) for cell in cells) > 24
+    )
+
+
+def ambiguous(table: Table, candidates: Sequence[int], what: str, option: str) -> MinnlpError:
+    if len(table.columns) == 1:
+        return MinnlpError(f"{table.name}: has one column; give a table with a label and a text in each row")
+    names = ", ".join(repr(table.columns[index]) for index in candidates) or table.describe_columns()
+    return MinnlpError(f"{table.name}: cannot tell which column is {what}, of {names}; name it with {option}")

@@ -1,0 +1,34 @@
+"""dropout → linear → ReLU → dropout → linear, on a sparse input. With no hidden layer: dropout → linear."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+
+class Network(nn.Module):
+    def __init__(self, features: int, classes: int, hidden: int = 0, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.hidden = hidden
+        width, bound = hidden or classes, 1 / math.sqrt(features)  # nn.Linear's initialisation
+        self.table = nn.EmbeddingBag.from_pretrained(
+            torch.empty(features, width).uniform_(-bound, bound),
+            freeze=False,
+            mode="sum",
+            include_last_offset=True,
+        )
+        self.bias = nn.Parameter(torch.empty(width).uniform_(-bound, bound))
+        self.dropout = nn.Dropout(dropout)
+        self.head = (
+            nn.Sequential(nn.ReLU(), nn.Dropout(dropout), nn.Linear(hidden, classes))
+            if hidden
+            else nn.Identity()
+        )
+
+    def forward(self, ids: Tensor, values: Tensor, offsets: Tensor) -> Tensor:
+        """The fields of `Bags` → logits [documents, classes].
+
+        x @ W is the sum of W's rows, each times its entry of x. Zero entries add nothing, dropped or not,
+        so only the others are read.
+        """
+        return self.head(self.table(ids, offsets, per_sample_weights=self.dropout(values)) + self.bias)

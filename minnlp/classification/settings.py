@@ -1,0 +1,66 @@
+"""The classifier's settings, and the named recipes."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from minnlp.errors import UsageError
+from minnlp.training.settings import TrainingSettings
+
+MAX_HIDDEN = 2048
+
+
+@dataclass(frozen=True)
+class ClassifierSettings:
+    training: TrainingSettings
+    features: str = "ngrams"  # or "words"
+    hidden: int = 0  # units in the hidden layer; 0 is none
+    dropout: float = 0.0
+    bayes_start: bool = False  # start from naive Bayes's weights, not random ones
+    batch_size: int | None = None  # None suits it to the number of rows
+    holdout: float = 0.1  # share of the rows held out when there is no validation file
+    max_holdout: int | None = None  # rows
+
+    def __post_init__(self) -> None:
+        rules = {
+            "features must be ngrams or words": self.features in ("ngrams", "words"),
+            f"hidden must be from 0 to {MAX_HIDDEN}": 0 <= self.hidden <= MAX_HIDDEN,
+            "dropout must be from 0 to below 1": 0 <= self.dropout < 1,
+            "batch size must be 1 or more": self.batch_size is None or self.batch_size >= 1,
+            "holdout must be a share of the rows, from 0 to below 1": 0 <= self.holdout < 1,
+            "naive Bayes cannot start a hidden layer; use the preset textbook": not (
+                self.bayes_start and self.hidden
+            ),
+        }
+        for rule, holds in rules.items():
+            if not holds:
+                raise UsageError(rule)
+
+
+DEFAULT = ClassifierSettings(
+    TrainingSettings(epochs=3, optimizer="sgd", learning_rate=1.0, precision="fp32", keep_best=False),
+    bayes_start=True,
+    max_holdout=1000,
+)
+TEXTBOOK = ClassifierSettings(
+    TrainingSettings(
+        epochs=5, optimizer="adam", weight_decay=1e-5, decay="none", precision="fp32", keep_best=False
+    ),
+    features="words",
+    hidden=50,
+    dropout=0.3,
+    batch_size=500,
+    holdout=0.2,
+)
+PRESETS = {"default": DEFAULT, "textbook": TEXTBOOK, "linear": replace(TEXTBOOK, hidden=0, dropout=0.0)}
+
+
+def choose_settings(preset: str, **changes: Any) -> ClassifierSettings:
+    """A preset with changes to its own settings or to the trainer's."""
+    if preset not in PRESETS:
+        raise UsageError(f"there is no preset {preset!r}; choose from {', '.join(PRESETS)}")
+    training = {name: changes.pop(name) for name in asdict(DEFAULT.training) if name in changes}
+    if unknown := changes.keys() - asdict(DEFAULT).keys():
+        raise UsageError(f"there is no setting {min(unknown)!r}; see ClassifierSettings and TrainingSettings")
+    if "holdout" in changes:
+        changes.setdefault("max_holdout", None)  # the share that was asked for, however many rows that is
+    return replace(PRESETS[preset], training=replace(PRESETS[preset].training, **training), **changes)

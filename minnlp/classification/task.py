@@ -1,0 +1,143 @@
+"""Classification as the trainer sees it."""
+
+import hashlib
+import math
+from collections.abc import Sequence
+from dataclasses import asdict
+from itertools import compress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from minnlp.classification.bags import Bag, Bags, chunks
+from minnlp.classification.bayes import bayes_weights
+from minnlp.classification.classifier import FEATURES, Classifier
+from minnlp.classification.columns import Layout
+from minnlp.classification.labels import Classes
+from minnlp.classification.network import Network
+from minnlp.classification.reports import write_balance, write_report
+from minnlp.classification.settings import ClassifierSettings
+from minnlp.errors import MinnlpError
+from minnlp.metrics.classes import class_report
+from minnlp.training.card import ModelCard
+from minnlp.training.task import Batch, Task, shuffled_batches
+
+MAX_FEATURES = 2_000_000
+MAX_WEIGHTS = 2**25  # 128 MiB; many classes leave room for fewer features
+EVALUATION_BATCH = 1024
+
+
+class Split(NamedTuple):
+    texts: list[str]
+    targets: np.ndarray  # class numbers
+
+    def take(self, chosen: np.ndarray) -> "Split":
+        return Split(list(compress(self.texts, chosen)), self.targets[chosen])
+
+    def digest(self) -> str:
+        digest = hashlib.sha256(self.targets.tobytes())
+        for chunk in chunks(self.texts):
+            digest.update("\0".join(chunk).encode(errors="surrogatepass"))
+        return f"{len(self.texts):,} rows, SHA-256 {digest.hexdigest()[:16]}"
+
+
+class ClassificationTask(Task):
+    model: Network
+    metric, higher_is_better = "accuracy", True
+
+    def __init__(
+        self, train: Split, valid: Split, classes: Classes, layout: Layout, settings: ClassifierSettings
+    ) -> None:
+        self.train, self.valid, self.settings = train, valid, settings
+        self.balance = dict(zip(classes.names, np.bincount(train.targets).tolist(), strict=True))
+        self.batch_size = settings.batch_size or min(max(len(train.texts) // 100, 8), 256)
+        limit = min(MAX_FEATURES, MAX_WEIGHTS // (settings.hidden or len(classes)))
+        features = FEATURES[settings.features].fit(train.texts, limit)
+        if len(features) < 2:
+            raise MinnlpError("too few words recur in the texts; add rows, or use the default preset")
+
+        torch.manual_seed(settings.training.seed)
+        self.model = Network(len(features), len(classes), settings.hidden, settings.dropout)
+        self.classifier = Classifier(features, self.model, classes, layout)
+        self.train_bags, self.valid_bags = self._encode(train.texts), self._encode(valid.texts)
+        if settings.bayes_start:
+            weights = bayes_weights(self.train_bags, train.targets, len(features), len(classes))
+            self.model.table.weight.data = torch.from_numpy(weights)
+        # Plain SGD changes only the rows of a batch's features, so a step need not visit the others.
+        self.is_sgd = settings.training.optimizer == "sgd"
+        self.sparse_gradients = self.model.table.sparse = self.is_sgd and not settings.training.weight_decay
+
+    def plan(self, seed: int) -> Sequence[Batch]:
+        if not self.is_sgd:
+            return shuffled_batches(len(self.train_bags), self.batch_size, seed)
+        # Equal batches, or the few documents of a short last one would each get a huge step.
+        order = np.random.default_rng(seed).permutation(len(self.train_bags))
+        return [batch.tolist() for batch in np.array_split(order, math.ceil(len(order) / self.batch_size))]
+
+    def parameter_groups(self, learning_rate: float) -> list[dict[str, Any]]:
+        """A row of the table serves few of a batch's documents. Under SGD its rate is per document."""
+        table = self.model.table.weight
+        others = [weight for weight in self.model.parameters() if weight is not table]
+        documents = min(self.batch_size, len(self.train_bags)) if self.is_sgd else 1
+        return [{"params": [table], "lr": learning_rate * documents}, {"params": others}]
+
+    def loss(self, batch: Batch) -> tuple[Tensor, int]:
+        logits = self._logits([self.train_bags[index] for index in batch])
+        return F.cross_entropy(logits, torch.from_numpy(self.train.targets[batch]), reduction="sum"), len(
+            batch
+        )
+
+    def evaluate(self) -> dict[str, float]:
+        if not self.valid_bags:
+            return {}
+        loss, predicted = 0.0, []
+        for start in range(0, len(self.valid_bags), EVALUATION_BATCH):
+            part = slice(start, start + EVALUATION_BATCH)
+            logits = self._logits(self.valid_bags[part])
+            loss += F.cross_entropy(
+                logits, torch.from_numpy(self.valid.targets[part]), reduction="sum"
+            ).item()
+            predicted += logits.argmax(dim=1).tolist()
+        names = self.classifier.classes.names
+        self.report = class_report(
+            [names[i] for i in self.valid.targets], [names[i] for i in predicted], names
+        )
+        return {
+            "loss": loss / len(predicted),
+            "accuracy": self.report.accuracy,
+            "macro_f1": self.report.average().f1,
+        }
+
+    def fingerprint(self) -> dict[str, Any]:
+        settings = asdict(self.settings) | {"batch_size": self.batch_size}
+        del settings["training"]
+        names = "\0".join(self.classifier.classes.names).encode(errors="surrogatepass")
+        data = {"training_data": self.train.digest(), "validation_data": self.valid.digest()}
+        return data | {"class_names": hashlib.sha256(names).hexdigest()[:16]} | settings
+
+    def save(self, folder: Path) -> None:
+        self.classifier.save(folder)
+        write_balance(self.balance, folder)
+        with torch.no_grad():
+            if self.evaluate():  # again, since the best model need not be the last one evaluated
+                write_report(self.report, folder)
+
+    def card(self) -> ModelCard:
+        names = self.classifier.classes.names
+        listed = ", ".join(names[:20]) + (", ..." if len(names) > 20 else "")
+        summary = (
+            f"A bag-of-features network that sorts texts into {len(names)} classes: {listed}. "
+            f"It has {len(self.classifier.features):,} features and was trained on {len(self.train_bags):,} texts."
+        )
+        usage = 'minnlp classifier predict THIS_FOLDER "Some text."'
+        return ModelCard("Text classifier", summary, "text-classification", usage, {"library_name": "minnlp"})
+
+    def _encode(self, texts: Sequence[str]) -> list[Bag]:
+        return [bag for chunk in chunks(texts) for bag in self.classifier.features.encode(chunk).unstack()]
+
+    def _logits(self, bags: Sequence[Bag]) -> Tensor:
+        return self.model(*map(torch.from_numpy, Bags.stack(bags)))

@@ -1,0 +1,154 @@
+"""Train, evaluate and run a text classifier.
+
+examples:
+  minnlp classifier train reviews.csv -o reviews-model
+  minnlp classifier evaluate reviews-model test.csv
+  minnlp classifier predict reviews-model "A fine film." --explain
+"""
+
+import argparse
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from minnlp.classification.columns import Layout
+from minnlp.classification.settings import PRESETS, choose_settings
+from minnlp.cli.training_options import (
+    add_training_options,
+    given_settings,
+    is_main_process,
+    note,
+    print_result,
+)
+from minnlp.data.files import atomic_path
+from minnlp.errors import MinnlpError, UsageError
+
+if TYPE_CHECKING:
+    from minnlp.classification.classifier import Classifier
+
+LABELLED = "CSV, TSV, JSON Lines, Parquet or fastText lines; a path, a glob or hf://datasets/..."
+LINES_AT_ONCE = 1024
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(required=True, metavar="ACTION")
+
+    command = actions.add_parser("train", help="train on labelled texts, or resume")
+    command.set_defaults(action=train)
+    command.add_argument("file", metavar="FILE", help=LABELLED)
+    command.add_argument("--valid", metavar="FILE", help="validation data (default: rows held out of FILE)")
+    command.add_argument("--preset", choices=PRESETS, default="default")
+    command.add_argument("--holdout", type=float, metavar="SHARE", help="share to hold out; 0 trains on all")
+    command.add_argument("--batch-size", type=int, metavar="N")
+    command.add_argument("--hidden", type=int, metavar="N", help="hidden units, for the preset textbook")
+    command.add_argument("--dropout", type=float, metavar="X")
+    add_layout_options(command)
+    add_training_options(command)
+
+    command = actions.add_parser("evaluate", help="score a model on labelled texts")
+    command.set_defaults(action=evaluate)
+    command.add_argument("model", metavar="DIR")
+    command.add_argument("file", metavar="FILE", help=LABELLED)
+    command.add_argument("--json", action="store_true", help="print the report as JSON")
+    command.add_argument("--plot", metavar="FILE.png", help="draw the confusion matrix")
+    add_layout_options(command)
+
+    command = actions.add_parser("predict", help="print a class and its probability for each text")
+    command.set_defaults(action=predict)
+    command.add_argument("model", metavar="DIR")
+    command.add_argument("texts", nargs="*", metavar="TEXT", help="default: each line of standard input")
+    command.add_argument("-i", "--input", metavar="FILE", help="a text on each line, or a table")
+    command.add_argument("-o", "--output", metavar="FILE")
+    command.add_argument("--json", action="store_true", help="JSON Lines, with every class's probability")
+    command.add_argument("--explain", action="store_true", help="show the words that drove each decision")
+    add_layout_options(command)
+
+
+def add_layout_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("columns, by name or by number from 1 (default: worked out)").add_argument
+    add("--label", metavar="COLUMN")
+    add("--text", metavar="COLUMN", action="append", default=[], help="repeat it to join several")
+    add("--header", action=argparse.BooleanOptionalAction, help="whether the first row names the columns")
+
+
+def run(args: argparse.Namespace) -> None:
+    args.action(args, Layout(args.label, tuple(args.text), args.header))
+
+
+def train(args: argparse.Namespace, layout: Layout) -> None:
+    own = {name: getattr(args, name) for name in ("holdout", "batch_size", "hidden", "dropout")}
+    changes = {name: value for name, value in own.items() if value is not None} | given_settings(args)
+    settings = choose_settings(args.preset, **changes)
+
+    from minnlp.classification.fit import fit
+    from minnlp.classification.reports import REPORT_TEXT
+
+    result = fit(args.file, args.valid, args.output, settings, layout, say=note)
+    print_result(result, args.output)
+    if result.scores and is_main_process():
+        print(Path(args.output, REPORT_TEXT).read_text(encoding="utf-8"), end="")
+
+
+def evaluate(args: argparse.Namespace, layout: Layout) -> None:
+    from minnlp.classification.classifier import Classifier
+    from minnlp.classification.examples import read_examples
+
+    if args.plot and not args.plot.lower().endswith(".png"):
+        raise UsageError(f"{args.plot}: the picture is a PNG; give a name that ends in .png")
+    classifier = Classifier.load(args.model)
+    examples = read_examples(args.file, layout, classifier.layout)
+    note(examples.describe())
+    report = classifier.evaluate(examples)
+    print(json.dumps(report.as_json(), ensure_ascii=False) if args.json else report)
+    if args.plot:
+        from minnlp.classification.reports import plot_confusion
+
+        plot_confusion(report, Path(args.plot))
+
+
+def predict(args: argparse.Namespace, layout: Layout) -> None:
+    from minnlp.classification.classifier import Classifier
+    from minnlp.classification.unlabelled import read_texts
+
+    if args.texts and args.input:
+        raise UsageError("give either TEXT or -i FILE")
+    if layout.names() and not args.input:
+        raise UsageError("--text and --label name columns; give the table with -i FILE")
+    if args.input and args.output and Path(args.input).resolve() == Path(args.output).resolve():
+        raise MinnlpError(f"{args.output}: is the input, whose texts would be lost; give another name")
+    classifier = Classifier.load(args.model)
+    texts = iter(args.texts) if args.texts else read_texts(args.input, layout, classifier.layout, say=note)
+    at_once = 1 if not args.input and not args.texts and sys.stdin.isatty() else LINES_AT_ONCE
+    with ExitStack() as stack:
+        output = sys.stdout
+        if args.output:
+            scratch = stack.enter_context(atomic_path(args.output))
+            output = stack.enter_context(scratch.open("w", encoding="utf-8", newline="\n"))
+        lines = json_lines if args.json else plain_lines
+        while batch := list(islice(texts, at_once)):
+            print(*lines(classifier, batch, args.explain), sep="\n", file=output, flush=True)
+
+
+def plain_lines(classifier: "Classifier", texts: list[str], explain: bool) -> Iterator[str]:
+    for text, (label, probability) in zip(texts, classifier.predict(texts), strict=True):
+        line = f"{label}\t{probability:.4f}"
+        if explain:  # the leading word keeps a spreadsheet from taking the user's text for a formula
+            line += "\twords: " + ", ".join(
+                f"{words} ({part:.2f})" for words, part in classifier.explain(text)
+            )
+        yield line if text.strip() else ""
+
+
+def json_lines(classifier: "Classifier", texts: list[str], explain: bool) -> Iterator[str]:
+    names = classifier.classes.names
+    for text, row in zip(texts, classifier.probabilities(texts), strict=True):
+        shares = {name: round(share, 6) for name, share in zip(names, row.tolist(), strict=True)}
+        label = names[row.argmax()]
+        record = {"label": label, "probability": shares[label], "probabilities": shares}
+        if explain:
+            record["words"] = {words: round(part, 4) for words, part in classifier.explain(text)}
+        yield json.dumps(record if text.strip() else dict.fromkeys(record), ensure_ascii=False)
