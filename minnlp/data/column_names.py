@@ -2,6 +2,7 @@
 
 import re
 
+from minnlp.data.languages import CODES
 from minnlp.data.rows import fold
 
 SOURCE_NAMES = ("source", "input", "src")
@@ -10,17 +11,6 @@ TASK_SOURCE_NAMES = ("article", "document", "question", "prompt", "original", "t
 TASK_TARGET_NAMES = ("highlights", "summary", "answer", "completion", "translation")
 OTHER_NAMES = "id label labels class category topic sentiment title description sentence content body review"
 COMMON_NAMES = {*SOURCE_NAMES, *TARGET_NAMES, *TASK_SOURCE_NAMES, *TASK_TARGET_NAMES, *OTHER_NAMES.split()}
-
-# Indonesian and Norwegian go by three letters here: a column "id" or "no" holds row numbers.
-LANGUAGES = """
-    ar:arabic bg:bulgarian bn:bengali ca:catalan cs:czech cy:welsh da:danish de:german el:greek en:english
-    es:spanish et:estonian eu:basque fa:persian fi:finnish fr:french ga:irish gu:gujarati he:hebrew
-    hi:hindi hr:croatian hu:hungarian ind:indonesian is:icelandic it:italian ja:japanese kk:kazakh
-    ko:korean la:latin lt:lithuanian lv:latvian mt:maltese nl:dutch nor:norwegian pl:polish pt:portuguese
-    ro:romanian ru:russian sk:slovak sl:slovenian sq:albanian sr:serbian sv:swedish sw:swahili ta:tamil
-    th:thai tr:turkish uk:ukrainian ur:urdu vi:vietnamese zh:chinese
-"""
-CODES = {word: code for code, name in re.findall(r"(\w+):(\w+)", LANGUAGES) for word in (code, name)}
 REGION = re.compile(r"(?<=[a-z]{2})[-_][A-Z]{2}$")
 
 

@@ -35,7 +35,7 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
         scratch.replace(target)
     except OSError as error:
         raise MinnlpError(
-            f"{path}: cannot write ({error.strerror}); free space or choose another place"
+            f"{path}: cannot write ({error.strerror or error}); free space or choose another place"
         ) from error
     finally:
         if scratch.exists():
@@ -56,7 +56,7 @@ def read_json(path: Path) -> dict[str, Any]:
         value = json.loads(path.read_bytes())
     except OSError as error:
         raise MinnlpError(f"{path}: {error.strerror}; copy the whole folder again") from error
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise MinnlpError(f"{path}: not valid JSON ({error}); copy it again") from error
     if not isinstance(value, dict):
         raise MinnlpError(f"{path}: should hold one JSON object; copy it again")

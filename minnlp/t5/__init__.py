@@ -1,0 +1,1 @@
+"""T5 itself: its sizes, network, key/value cache, tokenizer and files."""

@@ -1,0 +1,124 @@
+"""A T5's weights, to and from the folder that transformers reads and writes."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from minnlp.data.files import atomic_path, read_json, write_json
+from minnlp.errors import MinnlpError
+from minnlp.t5.config import Config
+from minnlp.t5.config_file import config_as_json, read_config
+from minnlp.t5.model import T5
+
+WEIGHTS = "model.safetensors"
+SHARD_INDEX = "model.safetensors.index.json"
+
+# Applied in order, these turn the name of one of our parameters into the name in the file.
+RENAMES = [
+    (r"^embedding", "shared"),
+    (r"^head", "lm_head"),
+    (r"position_bias\.table", "block.0.layer.0.SelfAttention.relative_attention_bias"),
+    (r"coder\.norm", "coder.final_layer_norm"),
+    (r"\.layers\.", ".block."),
+    (r"self_attention", "layer.0.SelfAttention"),
+    (r"cross_attention", "layer.1.EncDecAttention"),
+    (r"^(encoder.*)feed_forward", r"\1layer.1.DenseReluDense"),
+    (r"^(decoder.*)feed_forward", r"\1layer.2.DenseReluDense"),
+    (r"[A-Z]\w+_norm", "layer_norm"),
+    (r"\.(?=query|key|value|output)(.)\w+", r".\1"),
+    (r"\.gate\.", ".wi_0."),
+    (r"\.down\.", ".wo."),
+]
+EMBEDDING_COPIES = ("encoder.embed_tokens.weight", "decoder.embed_tokens.weight")
+NEVER_READ = "decoder.block.0.layer.1.EncDecAttention.relative_attention_bias.weight"  # in t5-small's file
+
+
+def stored_name(name: str, config: Config) -> str:
+    for pattern, replacement in RENAMES:
+        name = re.sub(pattern, replacement, name)
+    return name.replace(".up.", ".wi_1." if config.gated else ".wi.")
+
+
+def read_tensors(folder: Path) -> dict[str, Tensor]:
+    if (folder / WEIGHTS).exists():
+        files = [WEIGHTS]
+    elif (folder / SHARD_INDEX).exists():
+        files = sorted(
+            {Path(name).name for name in read_json(folder / SHARD_INDEX).get("weight_map", {}).values()}
+        )
+    else:
+        raise MinnlpError(f"{folder}: no {WEIGHTS}; save the model as safetensors (pickles are never opened)")
+    tensors = {}
+    for name in files:
+        try:
+            tensors |= load_file(folder / name)
+        except (SafetensorError, OSError) as error:
+            raise MinnlpError(
+                f"{folder / name}: missing, cut off or damaged ({error}); copy it again"
+            ) from error
+    return tensors
+
+
+def drop_copies(tensors: dict[str, Tensor], folder: Path) -> None:
+    """Leave the embeddings under one name, and the head only if it differs from them."""
+    tensors.pop(NEVER_READ, None)
+    for name in EMBEDDING_COPIES:
+        if name in tensors and not torch.equal(
+            tensors.setdefault("shared.weight", tensors[name]), tensors.pop(name)
+        ):
+            raise MinnlpError(f"{folder}: {name} differs from shared.weight; T5 has one table of embeddings")
+    if "lm_head.weight" in tensors and torch.equal(
+        tensors["lm_head.weight"], tensors.get("shared.weight", Tensor())
+    ):
+        del tensors["lm_head.weight"]
+
+
+def build_model(config: Config, tensors: dict[str, Tensor], place: object) -> T5:
+    """A float32 T5 in evaluation mode around tensors that have the file's names. Nothing is copied."""
+    with torch.device("meta"):
+        model = T5(config)
+    mend = "config.json and the weights must come from the same T5"
+    unused, weights = dict(tensors), {}
+    for name, parameter in model.named_parameters():
+        stored = stored_name(name, config)
+        if (tensor := unused.pop(stored, None)) is None:
+            raise MinnlpError(f"{place}: tensor {stored} is missing; {mend}")
+        if tensor.shape != parameter.shape:
+            raise MinnlpError(
+                f"{place}: {stored} is {list(tensor.shape)}, not {list(parameter.shape)}; {mend}"
+            )
+        if not tensor.is_floating_point():
+            raise MinnlpError(f"{place}: {stored} holds {tensor.dtype}; save the model without quantisation")
+        weights[name] = torch.nn.Parameter(tensor.float())
+    if unused:
+        raise MinnlpError(f"{place}: tensor {min(unused)} has no place in the model; {mend}")
+    weights.setdefault("head.weight", weights["embedding.weight"])
+    model.load_state_dict(weights, assign=True)
+    return model.eval()
+
+
+def load_model(folder: Path) -> T5:
+    config = read_config(folder / "config.json")
+    tensors = read_tensors(folder)
+    if not config.tied_head and "lm_head.weight" not in tensors:
+        raise MinnlpError(f"{folder}: config.json says the head is not tied, but lm_head.weight is missing")
+    drop_copies(tensors, folder)
+    return build_model(replace(config, tied_head="lm_head.weight" not in tensors), tensors, folder)
+
+
+def save_model(model: T5, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    tensors = {
+        stored_name(name, model.config): p.detach().contiguous() for name, p in model.named_parameters()
+    }
+    with atomic_path(folder / WEIGHTS) as scratch:
+        try:
+            save_file(tensors, scratch, metadata={"format": "pt"})
+        except SafetensorError as error:
+            raise MinnlpError(f"{folder / WEIGHTS}: cannot write ({error}); free some space") from error
+    write_json(folder / "config.json", config_as_json(model.config))

@@ -1,0 +1,274 @@
+"""T5, from "Exploring the Limits of Transfer Learning with a Unified Text-to-Text Transformer".
+
+It is the original Transformer with four changes: positions enter as a learned bias on attention
+scores, each sublayer normalises its input rather than its output, the norm only rescales, and
+no linear layer has a bias. Training, decoding and the fast path all run this one forward pass.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple, cast
+
+import torch
+from torch import Tensor, nn
+
+from minnlp.t5.cache import Cache, KeyValueCache
+from minnlp.t5.config import PAD, Config
+
+ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
+    "relu": nn.ReLU,
+    "gelu": nn.GELU,
+    "gelu_new": partial(nn.GELU, approximate="tanh"),
+    "silu": nn.SiLU,
+}
+
+
+def linear(inputs: int, outputs: int, std: float) -> nn.Linear:
+    layer = nn.Linear(inputs, outputs, bias=False)
+    layer.weight = random_weight(outputs, inputs, std)
+    return layer
+
+
+def embedding(rows: int, width: int, std: float) -> nn.Embedding:
+    return nn.Embedding.from_pretrained(random_weight(rows, width, std), freeze=False)
+
+
+def random_weight(rows: int, columns: int, std: float) -> nn.Parameter:
+    weight = torch.empty(rows, columns)
+    # A model that is about to be loaded is built on the meta device, where drawing is only a cost.
+    return nn.Parameter(weight if weight.is_meta else weight.normal_(std=std))
+
+
+class RMSNorm(nn.Module):
+    """x / sqrt(mean(x²)) times a learned gain: layer norm without the centring and the bias."""
+
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.ones(config.d_model))
+        self.epsilon = config.norm_epsilon
+
+    def forward(self, x: Tensor) -> Tensor:
+        mean_square = x.square().mean(-1, keepdim=True)
+        return x * torch.rsqrt(mean_square + self.epsilon) * self.weight
+
+
+def distance_bucket(distance: Tensor, buckets: int, max_distance: int) -> Tensor:
+    """Near distances get a bucket each; the other buckets widen logarithmically up to max_distance."""
+    exact = buckets // 2
+    fraction = torch.log(distance.clamp(min=exact) / exact) / math.log(max_distance / exact)
+    far = exact + (fraction * (buckets - exact)).long()
+    return torch.where(distance < exact, distance, far.clamp(max=buckets - 1))
+
+
+def hide(bias: Tensor, hidden: Tensor) -> Tensor:
+    """Lower the bias so far, where `hidden` is true, that softmax gives those keys no weight."""
+    return bias.masked_fill(hidden, torch.finfo(bias.dtype).min)
+
+
+class PositionBias(nn.Module):
+    """One learned number per head and bucket of distance, shared by all the layers of a stack."""
+
+    def __init__(self, config: Config, causal: bool) -> None:
+        super().__init__()
+        self.table = embedding(config.buckets, config.heads, std=config.d_model**-0.5)
+        self.buckets, self.max_distance, self.causal = config.buckets, config.max_distance, causal
+
+    def bucket(self, offset: Tensor) -> Tensor:
+        """`offset` is the key's position minus the query's: positive looks ahead."""
+        if self.causal:
+            return distance_bucket((-offset).clamp(min=0), self.buckets, self.max_distance)
+        half = self.buckets // 2  # one half for keys behind, the other for keys ahead
+        return distance_bucket(offset.abs(), half, self.max_distance) + half * (offset > 0)
+
+    def forward(self, length: int, start: int = 0) -> Tensor:
+        """[1, heads, length - start, length]: queries from `start` on, against all keys."""
+        positions = torch.arange(length, device=self.table.weight.device)
+        offset = positions[None, :] - positions[start:, None]
+        bias = self.table.weight.T[None, :, self.bucket(offset)]
+        return hide(bias, offset > 0) if self.causal else bias
+
+
+class DotProduct(nn.Module):
+    """softmax(QKᵀ + bias)V. There is no 1/sqrt(d_head): T5 folds it into the query's initial weights."""
+
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.dropout = nn.Dropout(config.dropout)
+
+    def forward(self, queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
+        scores = queries @ keys.mT + bias  # [batch, heads, queries, keys]
+        pattern = scores.softmax(-1)
+        return self.dropout(pattern) @ values  # [batch, heads, queries, d_head]
+
+
+class Memory(NamedTuple):
+    """What attention looks things up in. Both are [batch, heads, length, d_head]."""
+
+    keys: Tensor
+    values: Tensor
+
+
+class Attention(nn.Module):
+    """Multi-head attention in two halves: `remember` some tokens, then let others look at them."""
+
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        width = config.heads * config.d_head  # need not equal d_model
+        self.heads = config.heads
+        self.query = linear(config.d_model, width, std=(config.d_model * config.d_head) ** -0.5)
+        self.key = linear(config.d_model, width, std=config.d_model**-0.5)
+        self.value = linear(config.d_model, width, std=config.d_model**-0.5)
+        self.dot_product = DotProduct(config)
+        self.output = linear(width, config.d_model, std=width**-0.5)
+
+    def split_heads(self, x: Tensor) -> Tensor:
+        """[batch, length, heads × d_head] → [batch, heads, length, d_head]"""
+        batch, length, _ = x.shape
+        return x.view(batch, length, self.heads, -1).transpose(1, 2)
+
+    def remember(self, x: Tensor) -> Memory:
+        return Memory(self.split_heads(self.key(x)), self.split_heads(self.value(x)))
+
+    def forward(self, x: Tensor, memory: Memory, bias: Tensor) -> Tensor:
+        queries = self.split_heads(self.query(x))
+        mixed = self.dot_product(queries, memory.keys, memory.values, bias)
+        return self.output(mixed.transpose(1, 2).flatten(2))
+
+
+class FeedForward(nn.Module):
+    """down(activation(up(x))), or in T5 1.1 and Flan, down(activation(gate(x)) × up(x))."""
+
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.gate = linear(config.d_model, config.d_hidden, config.d_model**-0.5) if config.gated else None
+        self.up = linear(config.d_model, config.d_hidden, std=config.d_model**-0.5)
+        self.activation = ACTIVATIONS[config.activation]()
+        self.dropout = nn.Dropout(config.dropout)
+        self.down = linear(config.d_hidden, config.d_model, std=config.d_hidden**-0.5)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.gate is None:
+            neurons = self.activation(self.up(x))
+        else:
+            neurons = self.activation(self.gate(x)) * self.up(x)
+        return self.down(self.dropout(neurons))
+
+
+class EncoderLayer(nn.Module):
+    """Each sublayer reads a normalised copy of the residual stream x, and adds its result to x."""
+
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.self_attention_norm = RMSNorm(config)
+        self.self_attention = Attention(config)
+        self.feed_forward_norm = RMSNorm(config)
+        self.feed_forward = FeedForward(config)
+        self.dropout = nn.Dropout(config.dropout)
+
+    def forward(self, x: Tensor, bias: Tensor) -> Tensor:
+        normed = self.self_attention_norm(x)
+        x = x + self.dropout(self.self_attention(normed, self.self_attention.remember(normed), bias))
+        return x + self.dropout(self.feed_forward(self.feed_forward_norm(x)))
+
+
+class DecoderLayer(nn.Module):
+    """Looks at the target so far, then at the source, then computes on what it found."""
+
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.self_attention_norm = RMSNorm(config)
+        self.self_attention = Attention(config)
+        self.cross_attention_norm = RMSNorm(config)
+        self.cross_attention = Attention(config)
+        self.feed_forward_norm = RMSNorm(config)
+        self.feed_forward = FeedForward(config)
+        self.dropout = nn.Dropout(config.dropout)
+
+    def forward(
+        self, x: Tensor, bias: Tensor, source: Memory, source_bias: Tensor, cache: Cache | None
+    ) -> Tensor:
+        normed = self.self_attention_norm(x)
+        target = self.self_attention.remember(normed)
+        if cache is not None:
+            target = Memory(*cache.extend(*target))
+        x = x + self.dropout(self.self_attention(normed, target, bias))
+        x = x + self.dropout(self.cross_attention(self.cross_attention_norm(x), source, source_bias))
+        return x + self.dropout(self.feed_forward(self.feed_forward_norm(x)))
+
+
+class Encoder(nn.Module):
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.position_bias = PositionBias(config, causal=False)
+        self.layers = nn.ModuleList(EncoderLayer(config) for _ in range(config.encoder_layers))
+        self.norm = RMSNorm(config)
+        self.dropout = nn.Dropout(config.dropout)
+
+    def forward(self, x: Tensor, bias: Tensor) -> Tensor:
+        """[batch, source, d_model] in and out."""
+        x = self.dropout(x)
+        for layer in self.layers:
+            x = layer(x, bias)
+        return self.dropout(self.norm(x))
+
+
+class Source(NamedTuple):
+    """An encoded source as the decoder reads it. It is computed once and serves every step."""
+
+    memories: list[Memory]  # one per decoder layer
+    bias: Tensor  # [batch, 1, 1, source]; it only hides padding, as cross-attention knows no positions
+
+
+class Decoder(nn.Module):
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.position_bias = PositionBias(config, causal=True)
+        self.layers = nn.ModuleList(DecoderLayer(config) for _ in range(config.decoder_layers))
+        self.norm = RMSNorm(config)
+        self.dropout = nn.Dropout(config.dropout)
+        # A head tied to the embeddings, whose entries start at size 1, needs a smaller input.
+        self.output_scale = config.d_model**-0.5 if config.scale_output else 1.0
+
+    def remember(self, encoded: Tensor) -> list[Memory]:
+        return [cast(DecoderLayer, layer).cross_attention.remember(encoded) for layer in self.layers]
+
+    def forward(self, x: Tensor, bias: Tensor, source: Source, caches: Sequence[Cache] = ()) -> Tensor:
+        """[batch, target, d_model] in and out. With caches, x holds only the newest tokens."""
+        x = self.dropout(x)
+        for index, layer in enumerate(self.layers):
+            x = layer(x, bias, source.memories[index], source.bias, caches[index] if caches else None)
+        return self.dropout(self.norm(x)) * self.output_scale
+
+
+class T5(nn.Module):
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.config = config
+        self.embedding = embedding(config.vocab_size, config.d_model, std=1.0)
+        self.encoder = Encoder(config)
+        self.decoder = Decoder(config)
+        self.head = linear(
+            config.d_model, config.vocab_size, 1.0 if config.scale_output else config.d_model**-0.5
+        )
+        if config.tied_head:
+            self.head.weight = self.embedding.weight
+
+    def encode(self, source_ids: Tensor, source_mask: Tensor) -> Source:
+        """Both are [batch, source]; the mask is true at real tokens and false at padding."""
+        x = self.embedding(source_ids)
+        padding = ~source_mask.bool()[:, None, None, :]
+        encoded = self.encoder(x, hide(self.encoder.position_bias(x.shape[1]), padding))
+        return Source(self.decoder.remember(encoded), hide(x.new_zeros(padding.shape), padding))
+
+    def decode(self, decoder_ids: Tensor, source: Source, caches: Sequence[KeyValueCache] = ()) -> Tensor:
+        """[batch, target] → [batch, target, d_model]. The ids continue whatever the caches hold."""
+        start = caches[0].length if caches else 0
+        bias = self.decoder.position_bias(start + decoder_ids.shape[1], start)
+        return self.decoder(self.embedding(decoder_ids), bias, source, caches)
+
+    def forward(self, source_ids: Tensor, decoder_ids: Tensor, source_mask: Tensor | None = None) -> Tensor:
+        """Logits [batch, target, vocabulary] for the token that follows each of decoder_ids."""
+        if source_mask is None:
+            source_mask = source_ids != PAD
+        return self.head(self.decode(decoder_ids, self.encode(source_ids, source_mask)))
