@@ -1,0 +1,1 @@
+"""Choosing output tokens, for any encoder-decoder. Nothing here knows T5."""

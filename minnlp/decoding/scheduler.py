@@ -1,0 +1,69 @@
+"""Runs many searches through one decoder: every live hypothesis is a row of the same batch."""
+
+import math
+import sys
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+
+import torch
+from torch import Tensor
+
+from minnlp.decoding.constraints import constrain
+from minnlp.decoding.decoder import Decoder
+from minnlp.decoding.sampling import draw, sampling_weights, uniform
+from minnlp.decoding.search import Options, Search
+
+
+@torch.inference_mode()
+def run(decoder: Decoder, searches: Iterable[Search]) -> Iterator[list[Search]]:
+    """Finish searches that share their settings, yielding after each step those that just ended."""
+    # Neighbours of like length waste little on padding, and the short ones at the end leave no stragglers.
+    waiting = deque(sorted(searches, key=lambda search: len(search.source), reverse=True))
+    active: list[Search] = []
+    while waiting or active:
+        if waiting:
+            active += [waiting.popleft() for _ in range(decoder.admit(waiting))]
+        latest = [ids[-1] if ids else decoder.start for search in active for ids, _ in search.live]
+        options = propose(decoder, decoder.step(latest), active)
+
+        first_row, parent_rows = 0, []
+        for search in active:
+            rows = len(search.live)
+            parents = search.advance(options[first_row : first_row + rows])
+            parent_rows += [first_row + parent for parent in parents]
+            first_row += rows
+        if parent_rows != list(range(first_row)):
+            decoder.keep(parent_rows)
+        yield [search for search in active if not search.live]
+        active = [search for search in active if search.live]
+
+
+def propose(decoder: Decoder, hidden: Tensor, active: Sequence[Search]) -> list[Options]:
+    """The next tokens that each row's search should consider."""
+    settings = active[0].settings
+    if settings.beams > 1:
+        log_probabilities, tokens = likeliest(decoder, hidden, active, 2 * settings.beams)
+    elif settings.sample:
+        log_probabilities, tokens = likeliest(decoder, hidden, active, settings.top_k or sys.maxsize)
+        uniforms = [uniform(settings.seed, search.number, len(search.live[0].ids)) for search in active]
+        drawn = draw(sampling_weights(log_probabilities, settings), uniforms)
+        log_probabilities, tokens = log_probabilities.gather(1, drawn), tokens.gather(1, drawn)
+    elif settings.scores or settings.constrained:
+        log_probabilities, tokens = likeliest(decoder, hidden, active, 1)
+    else:
+        return [[(token, math.nan)] for token in decoder.head.best(hidden).tolist()]
+    return [
+        list(zip(*row, strict=True)) for row in zip(tokens.tolist(), log_probabilities.tolist(), strict=True)
+    ]
+
+
+def likeliest(decoder: Decoder, hidden: Tensor, active: Sequence[Search], k: int) -> tuple[Tensor, Tensor]:
+    head, settings, end = decoder.head, active[0].settings, active[0].end
+    if not settings.constrained:
+        return head.likeliest(hidden, k)
+    logits = head.logits(hidden)
+    histories = [(decoder.start, *ids) for search in active for ids, _ in search.live]
+    # As in the reference, beam search constrains log-probabilities, and a single path constrains logits.
+    if settings.beams > 1:
+        return head.top(constrain(logits.log_softmax(-1), histories, settings, end), k)
+    return head.top(constrain(logits, histories, settings, end).log_softmax(-1), k)
