@@ -1,0 +1,98 @@
+"""What this machine can do, and every private torch operator that minnlp calls.
+
+Each `has_` function tries the real operator once, so a build without it takes a slower path.
+"""
+
+import warnings
+from collections.abc import Callable
+from functools import cache, wraps
+
+import torch
+from torch import Tensor
+
+Product = Callable[[Tensor], Tensor]  # x → x @ weight.T
+
+
+def probe(check: Callable[[], object]) -> Callable[[], bool]:
+    @cache
+    @wraps(check)
+    def works() -> bool:
+        try:
+            return bool(check())
+        except (AttributeError, RuntimeError, NotImplementedError):
+            return False
+
+    return works
+
+
+def onednn_product(weight: Tensor, pack: bool = True) -> Product:
+    """oneDNN, in float32 or bf16. F.linear calls MKL, which is half as fast on AMD's chips."""
+    if pack:
+        weight = torch.ops.mkldnn._reorder_linear_weight(weight, 128)
+    operator = torch.ops.mkldnn._linear_pointwise.default
+    return lambda x: operator(x, weight, None, "none", [], "")
+
+
+def half_product(weight: Tensor) -> Product:
+    """FBGEMM: weights stored as float16, arithmetic in float32."""
+    with warnings.catch_warnings(action="ignore"):
+        packed = torch.ops.quantized.linear_prepack_fp16(weight, None)
+    operator = torch.ops.quantized.linear_dynamic_fp16.default
+    return lambda x: operator(x, packed)
+
+
+def integer_product(x: Tensor, weight: Tensor) -> Tensor:
+    """x @ weight.T for int8 matrices, summed exactly in int32."""
+    return torch._int_mm(x, weight.T)
+
+
+def paired_dots(left: Tensor, right: Tensor, left_rows: Tensor, right_rows: Tensor) -> Tensor:
+    """left[left_rows[i]] · right[right_rows[i]] for every i, without gathering the rows first."""
+    return torch.ops.aten._embedding_bag_per_sample_weights_backward.default(
+        left, right, right_rows, left_rows[:1], left_rows, 0
+    )
+
+
+def weighted_sums(table: Tensor, rows: Tensor, starts: Tensor, weights: Tensor) -> Tensor:
+    """Sums of weights[i] × table[rows[i]] over runs of i, which begin at `starts`."""
+    return torch.embedding_bag(table, rows, starts, False, 0, False, weights)[0]
+
+
+def is_x86() -> bool:
+    return torch.backends.cpu.get_cpu_capability().startswith("AVX")
+
+
+@probe
+def has_onednn() -> bool:
+    return is_x86() and onednn_product(torch.ones(2, 2))(torch.ones(1, 2)).tolist() == [[2, 2]]
+
+
+@probe
+def has_half_weights() -> bool:
+    fine = 1 + 2**-20  # survives only if the arithmetic really is float32
+    return is_x86() and half_product(torch.ones(1, 1))(torch.tensor([[fine]])).item() == fine
+
+
+@probe
+def has_bf16() -> bool:
+    return has_onednn() and torch.cpu._is_avx512_bf16_supported()
+
+
+@probe
+def has_int8() -> bool:
+    """Without VNNI, torch's integer product is a slow loop or overflows 16 bits."""
+    large = torch.full((32, 64), 127, dtype=torch.int8)
+    return torch.cpu._is_vnni_supported() and integer_product(large, large)[0, 0].item() == 64 * 127**2
+
+
+@probe
+def has_paired_dots() -> bool:
+    rows = torch.tensor([1, 0])
+    return paired_dots(torch.eye(2), torch.tensor([[2.0, 3], [4, 5]]), rows, rows).tolist() == [5, 2]
+
+
+def has_hooks(model: torch.nn.Module) -> bool:
+    everywhere = torch.nn.modules.module
+    return bool(everywhere._global_forward_hooks or everywhere._global_forward_pre_hooks) or any(
+        module._forward_hooks or module._forward_pre_hooks for module in model.modules()
+    )

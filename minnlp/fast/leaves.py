@@ -1,0 +1,42 @@
+"""A twin of a model that runs the same layers on other leaves. The model itself is left as it is."""
+
+import copy
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from torch import Tensor, nn
+
+from minnlp.fast.attention import attend
+from minnlp.fast.kernels import Product
+from minnlp.t5.model import T5, DotProduct
+
+Module = TypeVar("Module", bound=nn.Module)
+Leaf = Callable[..., Any]
+
+
+def with_leaves(module: Module, leaf_for: Callable[[str, Any], Leaf | None], path: str = "") -> Module:
+    """Copy the tree of modules, sharing its weights. `leaf_for(path, module)` may replace any of them."""
+    twin = copy.copy(module)
+    twin._modules = {}
+    for name, child in module.named_children():
+        leaf = leaf_for(path + name, child)
+        if leaf is None:
+            leaf = twin._modules[name] = with_leaves(child, leaf_for, f"{path}{name}.")
+        vars(twin)[name] = leaf  # found at once, where nn.Module's own lookup takes a detour
+    return twin
+
+
+def for_inference(model: T5, product_for: Callable[[str, Tensor], Product]) -> T5:
+    def leaf_for(path: str, module: nn.Module) -> Leaf | None:
+        match module:
+            case nn.Linear():
+                return product_for(path, module.weight.detach())
+            case DotProduct():
+                return attend
+            case nn.Dropout():
+                return lambda x: x
+            case nn.ReLU():
+                return Tensor.relu_
+        return None
+
+    return with_leaves(model, leaf_for)

@@ -1,0 +1,79 @@
+"""Faster ways to compute x @ weight.T on a CPU. Each function takes a weight and returns its product."""
+
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from minnlp.fast import kernels
+from minnlp.fast.kernels import Product
+
+DENSEST_SPARSE_INPUT = 0.15
+
+
+def unpacked(weight: Tensor) -> Product:
+    """Reads the weight where it lies: nothing to prepare, and nothing that can go stale."""
+    return (
+        kernels.onednn_product(weight, pack=False)
+        if kernels.has_onednn()
+        else partial(F.linear, weight=weight)
+    )
+
+
+def packed(weight: Tensor) -> Product:
+    return kernels.onednn_product(weight) if kernels.has_onednn() else unpacked(weight)
+
+
+def exact(weight: Tensor) -> Product:
+    """Float32 arithmetic. If 16 bits hold every weight exactly, as in t5-small, read half the bytes."""
+    if kernels.has_half_weights():
+        for scale in (1.0, 256.0):  # a power of two moves tiny weights into float16's range, losslessly
+            scaled = weight * scale
+            if torch.equal(scaled.half().float(), scaled):
+                product = kernels.half_product(scaled)
+                return product if scale == 1 else lambda x: product(x).mul_(1 / 256)
+    return packed(weight)
+
+
+def sparse(weight: Tensor) -> Product:
+    """For inputs that are mostly zero. After ReLU, about 5% of a trained T5's neurons are not."""
+    columns, dense, width = weight.T.contiguous(), unpacked(weight), weight.shape[1]
+
+    def product(x: Tensor) -> Tensor:
+        flat = x.reshape(-1).numpy()
+        active = np.flatnonzero(flat != 0)  # three times as fast as torch.nonzero
+        if len(active) > DENSEST_SPARSE_INPUT * len(flat):
+            return dense(x)
+        starts = active.searchsorted(np.arange(0, len(flat), width))
+        neurons = active - active // width * width
+        sums = kernels.weighted_sums(columns, *map(torch.from_numpy, (neurons, starts, flat[active])))
+        return sums.view(*x.shape[:-1], -1)
+
+    return product
+
+
+def bf16(weight: Tensor) -> Product:
+    """Lossy: inputs, weights and results are rounded to 8 significant bits."""
+    weight = weight.bfloat16()
+    product = kernels.onednn_product(weight) if weight.is_cpu else partial(F.linear, weight=weight)
+    return lambda x: product(x.bfloat16()).float()
+
+
+def quantise(x: Tensor) -> tuple[Tensor, Tensor]:
+    """int8 rows, and the scale [rows, 1] that brings each back to about x."""
+    scale = x.abs().amax(-1, keepdim=True).div_(127).clamp_(min=1e-30)
+    return (x / scale).round_().to(torch.int8), scale
+
+
+def int8(weight: Tensor) -> Product:
+    """Lossy: each row of the input and of the weight is rounded to 255 levels."""
+    integers, weight_scale = quantise(weight)
+
+    def product(x: Tensor) -> Tensor:
+        rounded, scale = quantise(x.reshape(-1, x.shape[-1]))
+        sums = kernels.integer_product(rounded, integers).float()
+        return sums.mul_(scale).mul_(weight_scale.T).view(*x.shape[:-1], -1)
+
+    return product
