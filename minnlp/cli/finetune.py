@@ -1,0 +1,61 @@
+"""Train T5 on pairs of texts. The same command resumes a run that was stopped.
+
+examples:
+  minnlp finetune --train train.ro train.en --valid dev.ro dev.en --from ro --to en -o ro-en
+  minnlp finetune --train articles.jsonl --columns article summary --prefix "summarize: " -o summaries
+"""
+
+import argparse
+from collections.abc import Iterable
+
+from minnlp.cli.training_options import add_training_options, given_settings, print_result
+from minnlp.data.pairs import read_pairs
+from minnlp.translation.recipes import PRESETS
+
+RECIPE_OPTIONS = ("batch_size", "dropout", "max_source_tokens", "max_target_tokens")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--train",
+        nargs="+",
+        required=True,
+        metavar="FILE",
+        help="SOURCE TARGET as aligned files, or one table",
+    )
+    add("--valid", nargs="+", metavar="FILE", help="the same, to score and choose the best model by")
+    add("--from", dest="source", metavar="ro", help="the source's language, as a code or an English name")
+    add("--to", metavar="en", help="the target's language")
+    add("--prefix", metavar="TEXT", help='for another task, such as "summarize: "')
+    add("--columns", nargs=2, metavar=("SOURCE", "TARGET"), help="of a table, by name or number")
+    add("--model", default="t5-small", metavar="NAME|DIR", help="where to start (default: t5-small)")
+    add("--preset", choices=PRESETS, default="default", help="scratch is a small T5 with random weights")
+    add("--batch-size", type=int, metavar="N", help="pairs in a batch, over all processes")
+    add("--dropout", type=float, metavar="P")
+    add("--max-source-tokens", type=int, metavar="N", help="longer pairs are reported and left out")
+    add("--max-target-tokens", type=int, metavar="N")
+    add("--device", help="cpu, cuda, cuda:1, mps (default: cuda if there is one)")
+    add_training_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from minnlp.translation.finetune import finetune
+
+    def pairs(names: list[str] | None) -> Iterable[tuple[str, str]]:
+        return read_pairs(names, *(args.columns or (args.source, args.to))) if names else ()
+
+    own = {name: value for name in RECIPE_OPTIONS if (value := getattr(args, name)) is not None}
+    result = finetune(
+        pairs(args.train),
+        args.output,
+        valid=pairs(args.valid),
+        source=args.source,
+        to=args.to,
+        prefix=args.prefix,
+        model=args.model,
+        preset=args.preset,
+        device=args.device,
+        **own | given_settings(args),
+    )
+    print_result(result, args.output)

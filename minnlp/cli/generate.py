@@ -1,0 +1,75 @@
+"""Run T5 on any prompt, with the tokens that transformers gives.
+
+examples:
+  minnlp generate "summarize: ..." --beams 4 --no-repeat-ngram 3
+  minnlp generate "The <extra_id_0> walks in the park."
+  minnlp generate --model flan-t5-small "Write a poem about rain." --sample --seed 1 --stream
+"""
+
+import argparse
+import json
+import warnings
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from minnlp.cli.lines import Input, add_line_options, refuse_to_overwrite
+from minnlp.cli.model_options import add_model_options, add_search_options, chosen_settings, load_model
+from minnlp.decoding.settings import Settings
+from minnlp.errors import MinnlpWarning, UsageError
+from minnlp.t5.config import END
+
+if TYPE_CHECKING:
+    from minnlp.translation.generator import Generator, Output
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_line_options(parser, "PROMPT")
+    add = parser.add_argument
+    add(
+        "--json",
+        action="store_true",
+        help="a JSON object to a line: text, ids, score, finished, alternatives",
+    )
+    add("--n-best", type=int, metavar="N", help="with --beams and --json: the N best outputs")
+    add("--stream", action="store_true", help="print the tokens of one PROMPT as they come")
+    add_model_options(parser)
+    add_search_options(parser)
+    add = parser.add_argument_group("sampling").add_argument
+    add("--sample", action="store_true", help="draw each token at random")
+    add("--seed", type=int, metavar="N", help="the same seed gives the same samples")
+    add("--temperature", type=float, metavar="T", help="below 1 is safer, above 1 wilder (default: 1)")
+    add("--top-k", type=int, metavar="K", help="draw from the K likeliest tokens; 0 for all (default: 50)")
+    add("--top-p", type=float, metavar="P", help="draw from the fewest tokens whose probability reaches P")
+
+
+def run(args: argparse.Namespace) -> None:
+    refuse_to_overwrite(args.output, args.input)
+    settings, source = chosen_settings(args) | {"scores": args.json}, Input(args)
+    if settings.get("n_best", 1) > 1 and not args.json:
+        raise UsageError("--n-best needs --json, since plain output has one line per prompt")
+    if args.stream and (len(args.text) != 1 or args.output or args.json):
+        raise UsageError("--stream takes one PROMPT, and neither -o nor --json")
+    t5 = load_model(args)
+    if args.stream:
+        print_stream(t5, args.text[0], settings)
+        return
+
+    from minnlp.cli.streaming import run_lines
+    from minnlp.translation.lines import Prompter
+
+    prompter = (
+        Prompter(t5, Settings(**settings), show=as_json) if args.json else Prompter(t5, Settings(**settings))
+    )
+    run_lines(prompter, source, args.output)
+
+
+def as_json(output: "Output") -> str:
+    return json.dumps(asdict(output), ensure_ascii=False)
+
+
+def print_stream(t5: "Generator", prompt: str, settings: dict[str, Any]) -> None:
+    for token in t5.stream(prompt, **settings):
+        print(token.text, end="", flush=True)
+    print()
+    if token.id != END:
+        warnings.warn("the output was cut off; raise max_new_tokens", MinnlpWarning, stacklevel=1)

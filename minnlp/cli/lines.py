@@ -1,0 +1,99 @@
+"""Lines in and lines out, a window at a time, so that memory does not grow with the input."""
+
+import argparse
+import gzip
+import queue
+import sys
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from minnlp.data.files import atomic_path
+from minnlp.data.text import read_lines
+from minnlp.errors import UsageError
+
+WINDOW_LINES = 4096  # the more lines are sorted by length together, the fuller the batches
+WINDOW_CHARACTERS = 1_000_000
+PATIENCE = 0.05  # seconds to wait for more of a pipe before answering what has come
+
+
+def add_line_options(parser: argparse.ArgumentParser, name: str) -> None:
+    parser.add_argument("text", nargs="*", metavar=name, help="with none, and no -i, standard input is read")
+    parser.add_argument("-i", "--input", metavar="FILE", help="UTF-8 text, one input to a line")
+    parser.add_argument("-o", "--output", metavar="FILE", help="written whole or not at all")
+
+
+class Input:
+    def __init__(self, args: argparse.Namespace) -> None:
+        if args.text and args.input:
+            raise UsageError("give text or -i FILE, not both")
+        self.texts: list[str] = args.text
+        self.path: str | None = None if args.input == "-" else args.input
+        self.name = self.path or ("arguments" if self.texts else "standard input")
+        self.is_stream = not self.texts and (
+            self.path is None or Path(self.path).is_fifo() or self.path == "/dev/stdin"
+        )
+        # Reading a file through once finds its faults before any work is done.
+        self.count = None if self.is_stream else sum(1 for _ in self._lines())
+
+    def _lines(self) -> Iterable[str]:
+        return self.texts or read_lines(self.path)
+
+    def windows(self) -> Iterator[list[str]]:
+        window: list[str] = []
+        size = 0
+        for line in with_pauses(self._lines()) if self.is_stream else self._lines():
+            if line is not None:
+                window.append(line)
+                size += len(line)
+            if window and (line is None or len(window) == WINDOW_LINES or size >= WINDOW_CHARACTERS):
+                yield window
+                window, size = [], 0
+        if window:
+            yield window
+
+
+def with_pauses(lines: Iterable[str]) -> Iterator[str | None]:
+    """Yield None whenever the lines stop coming, as they do from a keyboard or from `tail -f`."""
+    arrived: queue.Queue[str | Exception] = queue.Queue(maxsize=256)
+
+    def read() -> None:
+        try:
+            for line in lines:
+                arrived.put(line)
+            arrived.put(StopIteration())
+        except Exception as error:
+            arrived.put(error)
+
+    threading.Thread(target=read, daemon=True).start()
+    while True:
+        try:
+            item = arrived.get(timeout=PATIENCE)
+        except queue.Empty:
+            yield None
+            continue
+        if isinstance(item, StopIteration):
+            return
+        if isinstance(item, Exception):
+            yield None  # answer the good lines first
+            raise item
+        yield item
+
+
+def refuse_to_overwrite(output: str | None, *inputs: str | None) -> None:
+    for path in inputs:
+        if output and path and Path(output).is_file() and Path(path).exists() and Path(output).samefile(path):
+            raise UsageError(f"{output}: is also an input; choose another name for the output")
+
+
+@contextmanager
+def open_output(path: str | None) -> Iterator[TextIO]:
+    if path in (None, "-"):
+        yield sys.stdout
+        return
+    with atomic_path(str(path)) as scratch:
+        opener = gzip.open if str(path).lower().endswith(".gz") else open
+        with opener(scratch, "wt", encoding="utf-8", newline="\n") as file:
+            yield file

@@ -1,0 +1,63 @@
+"""The options that `translate` and `generate` share."""
+
+import argparse
+import gc
+from typing import TYPE_CHECKING, Any
+
+from minnlp.decoding.settings import Settings
+
+if TYPE_CHECKING:
+    from minnlp.translation.pipeline import Pipeline
+
+STOPPING = {"true": True, "false": False, "never": "never"}
+
+
+def add_model_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--model",
+        default="t5-small",
+        metavar="NAME|DIR",
+        help="a hub name, a name under weights/, or a folder",
+    )
+    add(
+        "--precision",
+        default="fp32",
+        metavar="fp32|bf16|int8",
+        help="bf16 and int8 are faster, and not exact",
+    )
+    add("--device", help="cpu, cuda, cuda:1, mps (default: cuda if there is one)")
+
+
+def add_search_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("search").add_argument
+    add("--beams", type=int, metavar="K", help="beam width (default: 1, greedy)")
+    add("--length-penalty", type=float, metavar="A", help="above 0 favours long outputs (default: 1)")
+    add("--early-stopping", choices=STOPPING, help="when beam search stops (default: false)")
+    add("--max-new-tokens", type=int, metavar="N", help="default: twice the input, and at least 128")
+    add("--min-new-tokens", type=int, metavar="N", help="forbid the end token before N others")
+    add("--no-repeat-ngram", type=int, metavar="N", help="forbid repeating any N tokens in a row")
+    add("--repetition-penalty", type=float, metavar="P", help="above 1 discourages tokens already used")
+
+
+def chosen_settings(args: argparse.Namespace) -> dict[str, Any]:
+    """The decoding settings that were given, checked before the model takes its time to load."""
+    given = {
+        name: value for name in Settings.__dataclass_fields__ if (value := vars(args).get(name)) is not None
+    }
+    if "early_stopping" in given:
+        given["early_stopping"] = STOPPING[given["early_stopping"]]
+    Settings(**given)
+    return given
+
+
+def load_model(args: argparse.Namespace) -> "Pipeline":
+    # Importing torch makes a million objects that live for ever; collecting among them only takes time.
+    gc.disable()
+    try:
+        from minnlp.translation.pipeline import load
+
+        return load(args.model, args.device, args.precision)
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -1,0 +1,64 @@
+"""What a model is asked to do, as the prefix that T5 reads it from."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from minnlp.data.files import read_json, write_json
+from minnlp.data.languages import CODES, NAMES
+from minnlp.errors import MinnlpError, UsageError
+
+FILE = "minnlp.json"
+FORMAT = 1
+STOCK_TARGETS = ("ro", "de", "fr")
+
+
+@dataclass(frozen=True)
+class TextTask:
+    prefix: str
+    source: str | None = None  # language codes; a task such as summarising has none
+    target: str | None = None
+
+    @classmethod
+    def translation(cls, source: str, target: str) -> "TextTask":
+        source, target = code_of(source), code_of(target)
+        return cls(f"translate {name_of(source)} to {name_of(target)}: ", source, target)
+
+    @classmethod
+    def read(cls, folder: Path) -> "TextTask | None":
+        """What the model in the folder was fine-tuned for, if minnlp did that."""
+        if not (folder / FILE).exists():
+            return None
+        stored = read_json(folder / FILE)
+        if stored.get("format") != FORMAT or not isinstance(stored.get("prefix"), str):
+            raise MinnlpError(
+                f"{folder / FILE}: not a task in format {FORMAT}; upgrade minnlp, or copy it again"
+            )
+        return cls(stored["prefix"], stored.get("source"), stored.get("target"))
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / FILE, {"format": FORMAT, **asdict(self)})
+
+
+def code_of(language: str) -> str:
+    return CODES.get(language.lower(), language.lower())
+
+
+def name_of(code: str) -> str:
+    return NAMES.get(code, code).title()
+
+
+def choose_task(trained: TextTask | None, source: str | None, target: str | None, any_pair: bool) -> TextTask:
+    """The task for the languages asked for. Left out, they are the model's own."""
+    known = [trained] if trained else [TextTask.translation("en", code) for code in STOCK_TARGETS]
+    source, target = (code_of(language) if language else None for language in (source, target))
+    for task in known:
+        if source in (None, task.source) and target in (None, task.target):
+            return task
+    asked = TextTask.translation(source or known[0].source or "en", target or known[0].target or "en")
+    if any_pair:
+        return asked
+    pairs = ", ".join(f"{task.source}→{task.target}" if task.source else repr(task.prefix) for task in known)
+    raise UsageError(
+        f"this model knows {pairs}, not {asked.source}→{asked.target}; "
+        "teach it with `minnlp finetune`, or try it anyway with --raw"
+    )
