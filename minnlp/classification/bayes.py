@@ -10,7 +10,7 @@ import numpy as np
 
 from minnlp.classification.bags import Bag, Bags
 
-SMOOTHING = 0.2
+SMOOTHING = 0.1
 TRUST = 0.5  # features are far from independent, so naive Bayes is too sure of itself
 DOCUMENTS_AT_ONCE = 4096
 

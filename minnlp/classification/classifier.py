@@ -1,10 +1,10 @@
 """A trained classifier: its features, its network and its classes."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import NamedTuple, overload
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 import torch
@@ -38,6 +38,7 @@ class Classifier:
     network: Network
     classes: Classes
     layout: Layout = AUTOMATIC  # of the training file
+    temperature: float = 1.0
 
     def probabilities(self, texts: Sequence[str]) -> np.ndarray:
         """[texts, classes], in the order of `classes.names`."""
@@ -60,13 +61,13 @@ class Classifier:
     def explain(self, text: str, count: int = 5) -> list[tuple[str, float]]:
         """The words that add most to the lead of the predicted class over the runner-up, in logits.
 
-        The network is linear between the kinks of its ReLUs, so value times gradient is a feature's exact part.
+        The network is linear between its ReLUs' kinks, so value times gradient is a feature's exact part.
         """
         ids, values, offsets = map(torch.from_numpy, self.features.encode([text]))
         first, second = self.network(ids, values.requires_grad_(), offsets)[0].topk(2).values
         parts = torch.autograd.grad(first - second, values)[0] * values.detach()
         names = self.features.names(text)
-        totals: dict[str, float] = Counter()
+        totals: dict[str, float] = defaultdict(float)
         for feature, part in zip(ids.tolist(), parts.tolist(), strict=True):
             if feature in names:
                 totals[names[feature]] += part
@@ -84,7 +85,7 @@ class Classifier:
         texts = [texts] if isinstance(texts, str) else list(texts)
         for chunk in chunks(texts):
             logits = self.network(*map(torch.from_numpy, self.features.encode(chunk)))
-            yield logits.softmax(dim=1).numpy()
+            yield (logits / self.temperature).softmax(dim=1).numpy()
 
     def save(self, folder: str | Path) -> None:
         folder, state = Path(folder), self.features.state()
@@ -97,6 +98,7 @@ class Classifier:
             "classes": asdict(self.classes),
             "layout": asdict(self.layout),
             "hidden": self.network.hidden,
+            "temperature": self.temperature,
             "kind": next(name for name, kind in FEATURES.items() if isinstance(self.features, kind)),
             "features": {name: value for name, value in state.items() if not isinstance(value, np.ndarray)},
         }
@@ -126,13 +128,13 @@ class Classifier:
             weights = {name: torch.from_numpy(array) for name, array in under("network.", arrays).items()}
             network.load_state_dict(weights, assign=True)
             layout = Layout(**config["layout"] | {"text": tuple(config["layout"]["text"])})
+            return cls(features, network.eval(), classes, layout, float(config["temperature"]))
         except (OSError, SafetensorError, LookupError, TypeError, RuntimeError) as error:
             reason = " ".join(str(error).split())
             raise MinnlpError(
                 f"{folder}: the model is damaged ({reason}); copy the whole folder again"
             ) from error
-        return cls(features, network.eval(), classes, layout)
 
 
-def under(prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+def under(prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
     return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}

@@ -16,6 +16,7 @@ from minnlp.errors import MinnlpError, MinnlpWarning
 
 Source = str | Path | Iterable[tuple[str, object]]  # a file's name, or (text, label) pairs
 FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
+JSON_LIST = re.compile(r'\[(".*"|\d+(, \d+)+|)\]')  # how the table readers spell one
 DELIMITED = (".csv", ".tsv")
 STRUCTURED = (".jsonl", ".ndjson", ".json", ".parquet", ".pq", ".xlsx", ".xls", ".ods", ".numbers")
 AUTOMATIC = Layout()
@@ -115,6 +116,8 @@ def collect(name: str, rows: Iterable[tuple[Place, str, str]]) -> Examples:
         label = " ".join(label.split())
         if not label:
             raise MinnlpError(f"{place}: has no label; give it one or delete the row")
+        if label.startswith("[") and JSON_LIST.fullmatch(label):
+            raise MinnlpError(f"{place}: has a list of labels; give each text exactly one, not in a list")
         if not text:
             without_text.append(place)
         examples.first_places.setdefault(label, place)

@@ -16,6 +16,8 @@ class ClassifierSettings:
     hidden: int = 0  # units in the hidden layer; 0 is none
     dropout: float = 0.0
     bayes_start: bool = False  # start from naive Bayes's weights, not random ones
+    rare_class_boost: float = 0.0  # 0 aims at accuracy, 1 at equal recall for every class
+    calibrate: bool = False  # fit the probabilities to the validation rows
     batch_size: int | None = None  # None suits it to the number of rows
     holdout: float = 0.1  # share of the rows held out when there is no validation file
     max_holdout: int | None = None  # rows
@@ -25,6 +27,7 @@ class ClassifierSettings:
             "features must be ngrams or words": self.features in ("ngrams", "words"),
             f"hidden must be from 0 to {MAX_HIDDEN}": 0 <= self.hidden <= MAX_HIDDEN,
             "dropout must be from 0 to below 1": 0 <= self.dropout < 1,
+            "rare class boost must be from 0 to 1": 0 <= self.rare_class_boost <= 1,
             "batch size must be 1 or more": self.batch_size is None or self.batch_size >= 1,
             "holdout must be a share of the rows, from 0 to below 1": 0 <= self.holdout < 1,
             "naive Bayes cannot start a hidden layer; use the preset textbook": not (
@@ -37,8 +40,10 @@ class ClassifierSettings:
 
 
 DEFAULT = ClassifierSettings(
-    TrainingSettings(epochs=3, optimizer="sgd", learning_rate=1.0, precision="fp32", keep_best=False),
+    TrainingSettings(epochs=3, optimizer="sgd", learning_rate=2.0, precision="fp32", keep_best=False),
     bayes_start=True,
+    rare_class_boost=0.5,
+    calibrate=True,
     max_holdout=1000,
 )
 TEXTBOOK = ClassifierSettings(

@@ -15,6 +15,7 @@ from torch.nn import functional as F
 
 from minnlp.classification.bags import Bag, Bags, chunks
 from minnlp.classification.bayes import bayes_weights
+from minnlp.classification.calibration import best_temperature
 from minnlp.classification.classifier import FEATURES, Classifier
 from minnlp.classification.columns import Layout
 from minnlp.classification.labels import Classes
@@ -22,7 +23,7 @@ from minnlp.classification.network import Network
 from minnlp.classification.reports import write_balance, write_report
 from minnlp.classification.settings import ClassifierSettings
 from minnlp.errors import MinnlpError
-from minnlp.metrics.classes import class_report
+from minnlp.metrics.classes import ClassReport, class_report
 from minnlp.training.card import ModelCard
 from minnlp.training.task import Batch, Task, shuffled_batches
 
@@ -52,24 +53,24 @@ class ClassificationTask(Task):
     def __init__(
         self, train: Split, valid: Split, classes: Classes, layout: Layout, settings: ClassifierSettings
     ) -> None:
-        self.train, self.valid, self.settings = train, valid, settings
-        self.balance = dict(zip(classes.names, np.bincount(train.targets).tolist(), strict=True))
+        self.train, self.valid, self.classes, self.settings = train, valid, classes, settings
         self.batch_size = settings.batch_size or min(max(len(train.texts) // 100, 8), 256)
         limit = min(MAX_FEATURES, MAX_WEIGHTS // (settings.hidden or len(classes)))
-        features = FEATURES[settings.features].fit(train.texts, limit)
-        if len(features) < 2:
+        self.features = FEATURES[settings.features].fit(train.texts, limit)
+        if len(self.features) < 2:
             raise MinnlpError("too few words recur in the texts; add rows, or use the default preset")
-
-        torch.manual_seed(settings.training.seed)
-        self.model = Network(len(features), len(classes), settings.hidden, settings.dropout)
-        self.classifier = Classifier(features, self.model, classes, layout)
         self.train_bags, self.valid_bags = self._encode(train.texts), self._encode(valid.texts)
-        if settings.bayes_start:
-            weights = bayes_weights(self.train_bags, train.targets, len(features), len(classes))
-            self.model.table.weight.data = torch.from_numpy(weights)
+
+        self.model = self._new_network()
+        self.classifier = Classifier(self.features, self.model, classes, layout)
         # Plain SGD changes only the rows of a batch's features, so a step need not visit the others.
         self.is_sgd = settings.training.optimizer == "sgd"
         self.sparse_gradients = self.model.table.sparse = self.is_sgd and not settings.training.weight_decay
+
+        # Common classes get a head start in training only, so the network learns to favour rare ones.
+        counts = torch.from_numpy(train.targets).bincount()
+        self.head_start = settings.rare_class_boost * (counts / counts.max()).log()
+        self.balance = dict(zip(classes.names, counts.tolist(), strict=True))
 
     def plan(self, seed: int) -> Sequence[Batch]:
         if not self.is_sgd:
@@ -86,7 +87,7 @@ class ClassificationTask(Task):
         return [{"params": [table], "lr": learning_rate * documents}, {"params": others}]
 
     def loss(self, batch: Batch) -> tuple[Tensor, int]:
-        logits = self._logits([self.train_bags[index] for index in batch])
+        logits = self._logits([self.train_bags[index] for index in batch]) + self.head_start
         return F.cross_entropy(logits, torch.from_numpy(self.train.targets[batch]), reduction="sum"), len(
             batch
         )
@@ -94,50 +95,61 @@ class ClassificationTask(Task):
     def evaluate(self) -> dict[str, float]:
         if not self.valid_bags:
             return {}
-        loss, predicted = 0.0, []
-        for start in range(0, len(self.valid_bags), EVALUATION_BATCH):
-            part = slice(start, start + EVALUATION_BATCH)
-            logits = self._logits(self.valid_bags[part])
-            loss += F.cross_entropy(
-                logits, torch.from_numpy(self.valid.targets[part]), reduction="sum"
-            ).item()
-            predicted += logits.argmax(dim=1).tolist()
-        names = self.classifier.classes.names
-        self.report = class_report(
-            [names[i] for i in self.valid.targets], [names[i] for i in predicted], names
-        )
-        return {
-            "loss": loss / len(predicted),
-            "accuracy": self.report.accuracy,
-            "macro_f1": self.report.average().f1,
-        }
+        logits = self._valid_logits()
+        report = self._report(logits)
+        loss = F.cross_entropy(logits, torch.from_numpy(self.valid.targets)).item()
+        return {"loss": loss, "accuracy": report.accuracy, "macro_f1": report.average().f1}
 
     def fingerprint(self) -> dict[str, Any]:
         settings = asdict(self.settings) | {"batch_size": self.batch_size}
         del settings["training"]
-        names = "\0".join(self.classifier.classes.names).encode(errors="surrogatepass")
+        names = "\0".join(self.classes.names).encode(errors="surrogatepass")
         data = {"training_data": self.train.digest(), "validation_data": self.valid.digest()}
         return data | {"class_names": hashlib.sha256(names).hexdigest()[:16]} | settings
 
     def save(self, folder: Path) -> None:
-        self.classifier.save(folder)
         write_balance(self.balance, folder)
-        with torch.no_grad():
-            if self.evaluate():  # again, since the best model need not be the last one evaluated
-                write_report(self.report, folder)
+        if self.valid_bags:
+            logits = self._valid_logits()
+            write_report(self._report(logits), folder)
+            if self.settings.calibrate:
+                self.classifier.temperature = best_temperature(logits, torch.from_numpy(self.valid.targets))
+        self.classifier.save(folder)
 
     def card(self) -> ModelCard:
-        names = self.classifier.classes.names
+        names = self.classes.names
         listed = ", ".join(names[:20]) + (", ..." if len(names) > 20 else "")
         summary = (
             f"A bag-of-features network that sorts texts into {len(names)} classes: {listed}. "
-            f"It has {len(self.classifier.features):,} features and was trained on {len(self.train_bags):,} texts."
+            f"It has {len(self.features):,} features and was trained on {len(self.train_bags):,} texts."
         )
         usage = 'minnlp classifier predict THIS_FOLDER "Some text."'
         return ModelCard("Text classifier", summary, "text-classification", usage, {"library_name": "minnlp"})
 
+    def _new_network(self) -> Network:
+        torch.manual_seed(self.settings.training.seed)
+        shape = len(self.features), len(self.classes)
+        network = Network(*shape, self.settings.hidden, self.settings.dropout)
+        if self.settings.bayes_start:
+            network.table.weight.data = torch.from_numpy(
+                bayes_weights(self.train_bags, self.train.targets, *shape)
+            )
+        return network
+
     def _encode(self, texts: Sequence[str]) -> list[Bag]:
-        return [bag for chunk in chunks(texts) for bag in self.classifier.features.encode(chunk).unstack()]
+        return [bag for chunk in chunks(texts) for bag in self.features.encode(chunk).unstack()]
 
     def _logits(self, bags: Sequence[Bag]) -> Tensor:
         return self.model(*map(torch.from_numpy, Bags.stack(bags)))
+
+    @torch.no_grad()
+    def _valid_logits(self) -> Tensor:
+        starts = range(0, len(self.valid_bags), EVALUATION_BATCH)
+        return torch.cat(
+            [self._logits(self.valid_bags[start : start + EVALUATION_BATCH]) for start in starts]
+        )
+
+    def _report(self, logits: Tensor) -> ClassReport:
+        names = np.array(self.classes.names, object)
+        true, predicted = names[self.valid.targets], names[logits.argmax(dim=1).numpy()]
+        return class_report(true.tolist(), predicted.tolist(), self.classes.names)

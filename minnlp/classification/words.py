@@ -1,5 +1,6 @@
 """The textbook's features: how often each common word occurs."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
@@ -12,6 +13,8 @@ from minnlp.classification.bags import Bags
 
 UNKNOWN = 0
 MIN_COUNT = 11
+# Most pieces are a word and perhaps a stop or a comma. NLTK splits those no further, but for six words.
+PLAIN = re.compile(r"(?!.*(?:cannot|gimme|gonna|gotta|lemme|wanna))([a-z0-9]+(?:-[a-z0-9]+)*)([.,;]?)")
 
 
 def tokenize(text: str) -> list[str]:
@@ -24,6 +27,8 @@ def tokenize_piece(piece: str) -> list[str]:
 
     Taking a piece for a sentence also frees each full stop, which NLTK otherwise needs downloaded data for.
     """
+    if plain := PLAIN.fullmatch(piece):
+        return list(filter(None, plain.groups()))
     from nltk import word_tokenize  # slow to import
 
     return word_tokenize(piece, preserve_line=True)

@@ -46,6 +46,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     command.add_argument("--batch-size", type=int, metavar="N")
     command.add_argument("--hidden", type=int, metavar="N", help="hidden units, for the preset textbook")
     command.add_argument("--dropout", type=float, metavar="X")
+    command.add_argument(
+        "--rare-class-boost", type=float, metavar="X", help="0 for accuracy, to 1 for recall"
+    )
     add_layout_options(command)
     add_training_options(command)
 
@@ -80,7 +83,10 @@ def run(args: argparse.Namespace) -> None:
 
 
 def train(args: argparse.Namespace, layout: Layout) -> None:
-    own = {name: getattr(args, name) for name in ("holdout", "batch_size", "hidden", "dropout")}
+    own = {
+        name: getattr(args, name)
+        for name in ("holdout", "batch_size", "hidden", "dropout", "rare_class_boost")
+    }
     changes = {name: value for name, value in own.items() if value is not None} | given_settings(args)
     settings = choose_settings(args.preset, **changes)
 

@@ -19,6 +19,14 @@ def training_device(name: str = "auto") -> torch.device:
         raise UsageError(f"device {name!r} is not available here; use cpu") from error
 
 
+def seed_dropout(seed: int, device: torch.device) -> None:
+    """torch.manual_seed spends longer on absent GPUs than a small network does on a step."""
+    if device.type == "cpu":
+        torch.default_generator.manual_seed(seed)
+    else:
+        torch.manual_seed(seed)
+
+
 def uses_bf16(precision: str, device: torch.device) -> bool:
     """With "auto", only where the hardware multiplies in bf16: emulating it is slower than float32."""
     if precision != "auto":

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from minnlp.training.checkpoints import Checkpoints
-from minnlp.training.devices import uses_bf16
+from minnlp.training.devices import seed_dropout, uses_bf16
 from minnlp.training.folder import claim_folder, is_finished
 from minnlp.training.history import Progress
 from minnlp.training.optimizer import Updater
@@ -42,6 +42,7 @@ def train(task: Task, settings: TrainingSettings, folder: str | Path) -> Result:
 class Trainer:
     def __init__(self, task: Task, settings: TrainingSettings, processes: Processes) -> None:
         self.task, self.processes = task, processes
+        self.device = device_of(task.model)
         self.schedule = Schedule(task, settings)
         self.updater = Updater(task, settings)
         self.objective = processes.replicate(Objective(task, settings.precision))
@@ -56,7 +57,7 @@ class Trainer:
         with closing(supervisor.display):
             going_on = on_main(supervisor.begin)
             for step, window in self.schedule.windows(start) if going_on else ():
-                torch.manual_seed(self.schedule.seed("dropout", step, self.processes.rank))
+                seed_dropout(self.schedule.seed("dropout", step, self.processes.rank), self.device)
                 loss, count = self.add_up_gradients(window)
                 loss, count, stop_requests = self.processes.sum(loss, count, stop.made)
                 norm = self.updater.gradient_norm()
