@@ -1,6 +1,6 @@
 """The classifier beside its peers on AG News: accuracy, time from file to model, prediction, and scaling.
 
-    MINNLP_DATA=folder python scripts/benchmark_classifier.py [--seeds 3] [--skip-notebook]
+    MINNLP_DATA=folder python scripts/benchmark_classifier.py [--seeds 3] [--skip-notebook] [--hard-cases]
 
 The folder holds ag_news/train_combined.csv.gz (or the full train.csv) and ag_news/test.csv. The systems take
 turns, once for each seed. No time includes imports: everything first trains once on a few rows.
@@ -28,7 +28,8 @@ from torch import nn
 
 from minnlp.classification import train_classifier
 from minnlp.classification.words import tokenize_piece
-from minnlp.data.text import open_text
+from minnlp.data.text import open_text, read_lines
+from minnlp.metrics.classes import class_report
 
 THREADS = torch.get_num_threads()
 Predict = Callable[[list[str]], list[str]]
@@ -206,6 +207,40 @@ def time_and_memory(warm_up: Path, path: Path) -> tuple[float, float]:
         return job.result(), peak / 2**30
 
 
+def hard_cases(train: Path, romanian: Path, seed: int) -> dict[str, tuple[list, list]]:
+    """Training and test rows for small, unbalanced and many-class tasks. None of them touches test.csv."""
+    generator = random.Random(seed)
+    news = list(zip(*read_rows(train), strict=True))
+    generator.shuffle(news)
+    unbalanced = [
+        row for row in news if generator.random() < {"1": 1, "2": 0.2, "3": 0.05, "4": 0.02}[row[1]]
+    ]
+    passages = [(line, str(number // 20)) for number, line in enumerate(read_lines(romanian))]
+    generator.shuffle(passages)
+    return {
+        "300 rows": (news[:300], news[-4000:]),
+        "unbalanced": (unbalanced[:6000], unbalanced[6000:]),
+        "100 classes, Romanian": (passages[:1600], passages[1600:]),
+    }
+
+
+def print_hard_cases(train: Path, romanian: Path, seeds: int, scratch: Path) -> None:
+    scores = defaultdict(list)
+    for seed in range(seeds):
+        for case, (training, testing) in hard_cases(train, romanian, seed).items():
+            with (scratch / "case.csv").open("w", encoding="utf-8", newline="") as file:
+                csv.writer(file).writerows([label, "", text] for text, label in training)
+            texts, labels = map(list, zip(*testing, strict=True))
+            for name in ("default", "LinearSVC"):
+                report = class_report(
+                    labels, timed_training(name, scratch / "case.csv", seed)[0].predict(texts)
+                )
+                scores[case, name].append((report.accuracy, report.average().f1))
+    for (case, name), runs in scores.items():
+        accuracy, f1 = (100 * fmean(values) for values in zip(*runs, strict=True))
+        print(f"{case}, {name}: accuracy {accuracy:.1f}, macro F1 {f1:.1f}")
+
+
 def print_results(turns: dict[str, list[dict[str, float]]]) -> None:
     def mean(name: str, figure: str) -> float:
         return fmean(turn[figure] for turn in turns[name])
@@ -229,6 +264,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--skip-notebook", action="store_true", help="it takes most of the time")
+    parser.add_argument("--hard-cases", action="store_true", help="only accuracy on three awkward tasks")
     args = parser.parse_args()
     folder = Path(os.environ.get("MINNLP_DATA", ""), "ag_news")
     found = [path for path in (folder / "train_combined.csv.gz", folder / "train.csv") if path.is_file()]
@@ -237,6 +273,11 @@ def main() -> None:
     train, names = found[0], [name for name in SYSTEMS if not (args.skip_notebook and name == "notebook")]
 
     with tempfile.TemporaryDirectory() as scratch:
+        if args.hard_cases:
+            print_hard_cases(
+                train, folder.parent / "wmt16_en_ro" / "newsdev2016.ro", args.seeds, Path(scratch)
+            )
+            return
         warm_up = write_copies(train, Path(scratch, "few.csv"), 1, rows=600)
         for name in names:
             timed_training(name, warm_up, 0)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 Bag = tuple[np.ndarray, np.ndarray]  # one document's feature numbers, and their values
-CHUNK_CHARACTERS = 100_000  # a chunk's arrays stay in the processor's cache
+CHUNK_CHARACTERS = 50_000  # a chunk's arrays stay in the processor's cache
 CHUNK_TEXTS = 2048
 
 

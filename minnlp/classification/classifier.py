@@ -128,7 +128,9 @@ class Classifier:
             weights = {name: torch.from_numpy(array) for name, array in under("network.", arrays).items()}
             network.load_state_dict(weights, assign=True)
             layout = Layout(**config["layout"] | {"text": tuple(config["layout"]["text"])})
-            return cls(features, network.eval(), classes, layout, float(config["temperature"]))
+            return cls(
+                features, network.eval().requires_grad_(False), classes, layout, float(config["temperature"])
+            )
         except (OSError, SafetensorError, LookupError, TypeError, RuntimeError) as error:
             reason = " ".join(str(error).split())
             raise MinnlpError(

@@ -52,9 +52,12 @@ class Ngrams:
         ids = self._ids_from_one.take(buckets) - 1
         known = np.flatnonzero(ids >= 0)
         documents, ids, values = term_weights(tokens, ids[known], first_tokens[known])
-        values *= self.idf[ids]
-        norms = np.sqrt(np.bincount(documents, values * values, len(texts)))
-        return Bags.from_lengths(ids, values / norms[documents], np.bincount(documents, minlength=len(texts)))
+        values *= self.idf.take(ids)
+        offsets = np.searchsorted(documents, np.arange(len(texts) + 1))
+        lengths = np.diff(offsets)
+        filled = lengths > 0
+        values /= np.sqrt(np.add.reduceat(values * values, offsets[:-1][filled])).repeat(lengths[filled])
+        return Bags.from_lengths(ids, values, lengths)
 
     def names(self, text: str) -> dict[int, str]:
         """The words behind this text's features. A stem goes by its whole word."""
@@ -97,8 +100,9 @@ def term_weights(
     places = tokens.documents << (BUCKET_BITS + POSITION_BITS) | np.minimum(tokens.positions, last_position)
     occurrences = places[first_tokens] | terms.astype(np.int64, copy=False) << POSITION_BITS
     occurrences.sort()
-    firsts = np.flatnonzero(np.diff(occurrences >> POSITION_BITS, prepend=-1) > 0)
-    counts = np.diff(firsts, append=len(occurrences))
-    earliest = occurrences[firsts]
-    weights = (1 + np.log(counts.astype(np.float32))) * POSITION_WEIGHTS[earliest & last_position]
+    is_edge = np.ones(len(occurrences) + 1, bool)  # of a run of one term in one document
+    is_edge[1:-1] = occurrences[1:] ^ occurrences[:-1] > last_position
+    edges = np.flatnonzero(is_edge)
+    earliest, counts = occurrences.take(edges[:-1]), np.diff(edges).astype(np.float32)
+    weights = (1 + np.log(counts)) * POSITION_WEIGHTS.take(earliest & last_position)
     return earliest >> (BUCKET_BITS + POSITION_BITS), earliest >> POSITION_BITS & (BUCKETS - 1), weights

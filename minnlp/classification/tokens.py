@@ -15,6 +15,7 @@ import regex
 UNSEEN, SPACE, LETTER, SINGLE = range(4)
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Line_Break=Complex_Context}"
 PATTERNS = {SPACE: r"[\s\p{Cc}\p{Cf}]", LETTER: rf"(?![{UNSPACED}])[\p{{L}}\p{{M}}\p{{N}}_]", SINGLE: "."}
+TYPED = dict(zip("‘’“”–—", "''\"\"--", strict=True))  # word processors change these as one writes
 KINDS = np.full(sys.maxunicode + 1, UNSEEN, np.uint8)  # by code point, filled in as characters turn up
 
 BASE = 0x9E3779B97F4A7C15  # odd, so it has an inverse modulo 2**64
@@ -24,6 +25,8 @@ class Tokens:
     def __init__(self, texts: Sequence[str]) -> None:
         texts = [unicodedata.normalize("NFKC", text).casefold() for text in texts]
         self.text = " " + " ".join(texts) + " "
+        for typeset, typed in TYPED.items():
+            self.text = self.text.replace(typeset, typed)
         codes = np.frombuffer(self.text.encode("utf-32-le", "surrogatepass"), "<u4")
 
         kinds = kinds_of(codes)
@@ -32,20 +35,21 @@ class Tokens:
         self.starts = np.flatnonzero(gap & visible[1:]) + 1
         self.ends = np.flatnonzero(gap & visible[:-1]) + 1
 
-        text_starts = np.cumsum([0, *(len(text) + 1 for text in texts)]) + 1
+        text_starts = np.cumsum([0, *map(len, texts)]) + np.arange(1, len(texts) + 2)
         first_tokens = np.searchsorted(self.starts, text_starts)
         self.documents = np.repeat(np.arange(len(texts)), np.diff(first_tokens))
         self.positions = np.arange(len(self.starts)) - first_tokens[self.documents]
 
         powers, self._inverse_powers = powers_of_base(len(codes).bit_length())
-        self._sums = np.cumsum(codes * powers[: len(codes)])
+        self._sums = np.zeros(len(codes) + 1, np.uint64)
+        np.cumsum(codes * powers[: len(codes)], out=self._sums[1:])
 
     def hash(self, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
         """Σ code[start + i] · BASE^i modulo 2**64, for each stretch of the text.
 
         That is a difference of two running sums, divided by BASE^start so that the place does not matter.
         """
-        return (self._sums[ends - 1] - self._sums[starts - 1]) * self._inverse_powers[starts]
+        return (self._sums.take(ends) - self._sums.take(starts)) * self._inverse_powers.take(starts)
 
 
 def kinds_of(codes: np.ndarray) -> np.ndarray:

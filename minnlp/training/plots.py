@@ -31,5 +31,5 @@ def plot_curves(history: list[Record], metric: str, path: Path) -> None:
                 axes.plot(epochs, values, style, label=label, markersize=4)
         axes.set(xlabel="epoch", ylabel=name, xlim=(0, history[-1]["epoch"] * 1.03))
         axes.grid(alpha=0.3)
-        axes.legend(loc="upper right" if name == "loss" else "lower right")
+        axes.legend()
     save_figure(figure, path)

@@ -14,18 +14,18 @@ from torch import nn
 from minnlp.classification.bags import Bags, chunks
 from minnlp.classification.network import Network
 from minnlp.classification.ngrams import Ngrams
-from minnlp.classification.tokens import UNSPACED, Tokens
+from minnlp.classification.tokens import TYPED, UNSPACED, Tokens
 from minnlp.classification.words import WordCounts, tokenize, tokenize_piece
 
 TOKEN = regex.compile(rf"(?:(?![{UNSPACED}])[\p{{L}}\p{{M}}\p{{N}}_])+|[^\s\p{{Cc}}\p{{Cf}}]")
 
 
 def plain_tokens(text):
-    return TOKEN.findall(unicodedata.normalize("NFKC", text).casefold())
+    return TOKEN.findall(unicodedata.normalize("NFKC", text).casefold().translate(str.maketrans(TYPED)))
 
 
 @given(st.lists(st.text(max_size=20), min_size=1, max_size=4))
-@example(["", "Straße, ＵＳＡ! 東京へ", "हिन्दी 👍👍\ud800", " "])
+@example(["", "“Straße”, ＵＳＡ! 東京へ", "हिन्दी 👍👍\ud800", " "])
 def test_tokens_equal_a_regular_expression(texts):
     tokens = Tokens(texts)
     words = [tokens.text[start:end] for start, end in zip(tokens.starts, tokens.ends, strict=True)]

@@ -87,6 +87,16 @@ def test_an_unseen_class_names_its_line(tmp_path):
         Classes.of(read_examples(PAIRS)).targets(other)
 
 
+def test_a_lone_label_is_pointed_out():
+    with pytest.warns(MinnlpWarning, match="pair 13: no other row has the label '#N/A'"):
+        assert len(Classes.of(read_examples([*PAIRS, ("soup", "#N/A")]))) == 4
+
+
+def test_a_whole_number_is_one_label_however_it_is_written():
+    classes = Classes.of(read_examples([("a", "10.0"), ("b", "9.0")]))
+    assert classes.targets(read_examples([("a", 9), ("b", "10"), ("c", "9e+00")])).tolist() == [0, 1, 0]
+
+
 def test_letter_case_makes_no_new_class():
     with pytest.warns(MinnlpWarning, match="'Food' is read as 'food'"):
         assert Classes.of(read_examples([*PAIRS, ("soup", "Food")])).names == ["food", "money", "sport"]
