@@ -2,12 +2,14 @@ import os
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
-settings.load_profile("seeded")
+# For scripts/plant_bugs.py, which needs a failure but not its smallest form.
+settings.register_profile("unshrunk", settings.get_profile("seeded"), phases=[Phase.explicit, Phase.generate])
+settings.load_profile("unshrunk" if os.environ.get("MINNLP_PLANTED") else "seeded")
 
 
 @pytest.fixture(scope="session")
@@ -17,3 +19,11 @@ def data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("set MINNLP_DATA to the folder of corpora")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def t5():
+    """The real t5-small, shared between tests: do not change it."""
+    import minnlp
+
+    return minnlp.load("t5-small", device="cpu")

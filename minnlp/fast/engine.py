@@ -15,14 +15,16 @@ from minnlp.errors import MinnlpError, MinnlpWarning, UsageError
 from minnlp.fast import kernels, linear, watch
 from minnlp.fast.graphs import GraphDecoder, Graphs
 from minnlp.fast.head import FastHead
+from minnlp.fast.lanes import side_by_side
 from minnlp.fast.leaves import for_inference
 from minnlp.fast.plain import PlainDecoder, cache_bytes_per_token
 from minnlp.fast.ragged import RaggedDecoder
 from minnlp.t5.model import T5
 
 PRECISIONS = ("fp32", "bf16", "int8")
-CACHED_TOKENS = 16_000  # on a CPU: 375 MiB for t5-small
-CPU_ROWS, GPU_ROWS = 256, 8192
+CACHED_TOKENS = 14_000  # on a CPU: 330 MiB for t5-small
+CPU_ROWS, GPU_ROWS = 128, 8192
+MOST_LANES, ROWS_WORTH_A_LANE = 4, 8  # more lanes would queue for the GIL
 TOKENS_WORTH_PACKING = 150  # below this many source tokens, preparing the weights takes longer than it saves
 
 
@@ -60,7 +62,7 @@ class Engine:
         max_rows = GPU_ROWS if self.device.type == "cuda" else CPU_ROWS
         while unfinished := [search for search in searches if search.live]:
             try:
-                yield from scheduler.run(self._decoder(unfinished, max_rows), unfinished)
+                yield from side_by_side([scheduler.run(*lane) for lane in self._lanes(unfinished, max_rows)])
             except torch.OutOfMemoryError:
                 # What has ended is kept. The rest starts again, in batches half the size.
                 beams = unfinished[0].settings.beams
@@ -71,22 +73,31 @@ class Engine:
                     if search.live:
                         search.restart()
 
-    def _decoder(self, searches: Sequence[Search], max_rows: int) -> Decoder:
-        if self.device.type == "cuda":
-            torch.cuda.empty_cache()
-            memory = torch.cuda.mem_get_info(self.device)[0] // 2
-        else:
-            memory = CACHED_TOKENS * cache_bytes_per_token(self.model.config)
+    def _lanes(self, searches: list[Search], max_rows: int) -> list[tuple[Decoder, list[Search]]]:
+        """One or more decoders, each with the searches that it is to finish."""
+        memory = self._memory()
         if not (self.private or watch.is_stock(self.model)):
-            return PlainDecoder(self.model, memory, max_rows)
+            return [(PlainDecoder(self.model, memory, max_rows), searches)]
         with self._lock:
             self._tokens_seen += sum(len(search.source) for search in searches)
             self._prepare(pack=self._tokens_seen >= TOKENS_WORTH_PACKING or self.precision != "fp32")
-            if self.device.type == "cpu" and kernels.has_paired_dots():
-                return RaggedDecoder(self._twin, self._head, searches, memory, max_rows)
-            if self.device.type == "cuda" and len(searches) == 1:
-                return GraphDecoder(self._twin, self._graphs)
-            return PlainDecoder(self._twin, memory, max_rows)
+            twin, head, graphs = self._twin, self._head, self._graphs
+        if self.device.type == "cuda" and len(searches) == 1:
+            return [(GraphDecoder(twin, graphs), searches)]
+        if self.device.type != "cpu":
+            return [(PlainDecoder(twin, memory, max_rows), searches)]
+        rows = len(searches) * searches[0].settings.beams
+        count = max(1, min(MOST_LANES, torch.get_num_threads(), len(searches), rows // ROWS_WORTH_A_LANE))
+        by_length = sorted(searches, key=lambda search: len(search.source))
+        shares = [by_length[lane::count] for lane in range(count)]
+        return [(RaggedDecoder(twin, head, share, memory // min(count, 2), max_rows), share) for share in shares]
+
+    def _memory(self) -> int:
+        """Bytes for the key/value caches."""
+        if self.device.type != "cuda":
+            return CACHED_TOKENS * cache_bytes_per_token(self.model.config)
+        unused = torch.cuda.memory_reserved(self.device) - torch.cuda.memory_allocated(self.device)
+        return (torch.cuda.mem_get_info(self.device)[0] + unused) // 2
 
     @torch.no_grad()
     def _prepare(self, pack: bool) -> None:

@@ -1,5 +1,7 @@
 """The output layer is 43% of the weights that a step reads, and only its highest logits matter."""
 
+import threading
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -13,7 +15,7 @@ from minnlp.fast.linear import quantise, unpacked
 BLOCK = 128  # tokens; finding a block's maximum is ten times as fast as finding where it is
 ROWS_AT_ONCE = 128  # more logits than this come in fresh pages from the system, which are slow to touch
 STEPS_BEFORE_SCREENING = 24  # they show the screen typical inputs, and spare a short job its cost
-LONGEST_SHORTLIST = 500  # per row; beyond it, computing every logit is quicker
+LONGEST_SHORTLIST = 100  # per row; beyond it, computing every logit is quicker
 
 
 class FastHead(Head):
@@ -21,14 +23,19 @@ class FastHead(Head):
         super().__init__(logits)
         self.weight = weight
         self.screen: Screen | None = None
+        self._lock = threading.Lock()
         self._squares: list[Tensor] = []
 
     def best(self, hidden: Tensor) -> Tensor:
         if self.screen is None and kernels.has_int8():
+            self._learn_from(hidden)
+        return torch.cat([self._best(rows) for rows in even_chunks(hidden)])
+
+    def _learn_from(self, hidden: Tensor) -> None:
+        with self._lock:
             self._squares.append(hidden.square().mean(0))
             if len(self._squares) == STEPS_BEFORE_SCREENING:
                 self.screen = Screen(self.weight, typical_input=torch.stack(self._squares).mean(0).sqrt())
-        return torch.cat([self._best(rows) for rows in even_chunks(hidden)])
 
     def _best(self, hidden: Tensor) -> Tensor:
         tokens = self.screen.best(hidden) if self.screen else None
@@ -109,6 +116,6 @@ class Screen:
         if len(pairs) > LONGEST_SHORTLIST * len(x) or not np.isfinite(needed).all():
             return None
         rows, tokens = rows[pairs], self.tokens.numpy()[blocks[pairs], places]
-        logits = kernels.paired_dots(hidden, self.weight, torch.from_numpy(rows), torch.from_numpy(tokens))
-        ranking = np.lexsort((tokens, -logits.numpy(), rows))
+        logits = np.einsum("ij,ij->i", hidden.numpy()[rows], self.weight.numpy()[tokens])
+        ranking = np.lexsort((tokens, -logits, rows))
         return torch.from_numpy(tokens[ranking[rows.searchsorted(np.arange(len(x)))]])

@@ -29,7 +29,7 @@ def onednn_product(weight: Tensor, pack: bool = True) -> Product:
     """oneDNN, in float32 or bf16. F.linear calls MKL, which is half as fast on AMD's chips."""
     if pack:
         weight = torch.ops.mkldnn._reorder_linear_weight(weight, 128)
-    operator = torch.ops.mkldnn._linear_pointwise.default
+    operator = torch.ops.mkldnn._linear_pointwise
     return lambda x: operator(x, weight, None, "none", [], "")
 
 
@@ -37,20 +37,13 @@ def half_product(weight: Tensor) -> Product:
     """FBGEMM: weights stored as float16, arithmetic in float32."""
     with warnings.catch_warnings(action="ignore"):
         packed = torch.ops.quantized.linear_prepack_fp16(weight, None)
-    operator = torch.ops.quantized.linear_dynamic_fp16.default
+    operator = torch.ops.quantized.linear_dynamic_fp16
     return lambda x: operator(x, packed)
 
 
 def integer_product(x: Tensor, weight: Tensor) -> Tensor:
     """x @ weight.T for int8 matrices, summed exactly in int32."""
     return torch._int_mm(x, weight.T)
-
-
-def paired_dots(left: Tensor, right: Tensor, left_rows: Tensor, right_rows: Tensor) -> Tensor:
-    """left[left_rows[i]] · right[right_rows[i]] for every i, without gathering the rows first."""
-    return torch.ops.aten._embedding_bag_per_sample_weights_backward.default(
-        left, right, right_rows, left_rows[:1], left_rows, 0
-    )
 
 
 def weighted_sums(table: Tensor, rows: Tensor, starts: Tensor, weights: Tensor) -> Tensor:
@@ -83,12 +76,6 @@ def has_int8() -> bool:
     """Without VNNI, torch's integer product is a slow loop or overflows 16 bits."""
     large = torch.full((32, 64), 127, dtype=torch.int8)
     return torch.cpu._is_vnni_supported() and integer_product(large, large)[0, 0].item() == 64 * 127**2
-
-
-@probe
-def has_paired_dots() -> bool:
-    rows = torch.tensor([1, 0])
-    return paired_dots(torch.eye(2), torch.tensor([[2.0, 3], [4, 5]]), rows, rows).tolist() == [5, 2]
 
 
 def has_hooks(model: torch.nn.Module) -> bool:

@@ -4,11 +4,12 @@ import copy
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import torch
 from torch import Tensor, nn
 
 from minnlp.fast.attention import attend
 from minnlp.fast.kernels import Product
-from minnlp.t5.model import T5, DotProduct
+from minnlp.t5.model import T5, DotProduct, RMSNorm
 
 Module = TypeVar("Module", bound=nn.Module)
 Leaf = Callable[..., Any]
@@ -33,6 +34,8 @@ def for_inference(model: T5, product_for: Callable[[str, Tensor], Product]) -> T
                 return product_for(path, module.weight.detach())
             case DotProduct():
                 return attend
+            case RMSNorm():
+                return quick_norm(module)
             case nn.Dropout():
                 return lambda x: x
             case nn.ReLU():
@@ -40,3 +43,10 @@ def for_inference(model: T5, product_for: Callable[[str, Tensor], Product]) -> T
         return None
 
     return with_leaves(model, leaf_for)
+
+
+def quick_norm(norm: RMSNorm) -> Leaf:
+    """x / sqrt(‖x‖²/d + ε) is x √d / hypot(‖x‖, √(dε)): four operations instead of six, and fewer passes."""
+    width = len(norm.weight)
+    gain, floor = norm.weight.detach() * width**0.5, norm.weight.new_tensor((width * norm.epsilon) ** 0.5)
+    return lambda x: (x * gain).div_(torch.linalg.vector_norm(x, dim=-1, keepdim=True).hypot_(floor))

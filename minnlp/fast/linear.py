@@ -10,6 +10,7 @@ from torch.nn import functional as F
 from minnlp.fast import kernels
 from minnlp.fast.kernels import Product
 
+FLOAT32_ROUNDING = 2**-24
 DENSEST_SPARSE_INPUT = 0.15
 
 
@@ -27,13 +28,14 @@ def packed(weight: Tensor) -> Product:
 
 
 def exact(weight: Tensor) -> Product:
-    """Float32 arithmetic. If 16 bits hold every weight exactly, as in t5-small, read half the bytes."""
+    """Float32 arithmetic, on half the bytes if float16 holds the weights as well as float32 does.
+
+    t5-small's do fit: each has only 8 significant bits.
+    """
     if kernels.has_half_weights():
-        for scale in (1.0, 256.0):  # a power of two moves tiny weights into float16's range, losslessly
-            scaled = weight * scale
-            if torch.equal(scaled.half().float(), scaled):
-                product = kernels.half_product(scaled)
-                return product if scale == 1 else lambda x: product(x).mul_(1 / 256)
+        lost = weight.half().float().sub_(weight).norm(dim=1)
+        if (lost <= FLOAT32_ROUNDING * weight.norm(dim=1)).all():
+            return kernels.half_product(weight)
     return packed(weight)
 
 

@@ -1,80 +1,109 @@
-"""A key/value cache with no padding, in which rows come, go and fork without a byte being copied."""
+"""A key/value cache in pages, so that rows can come, go and fork, and no row is padded to the longest."""
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn import functional as F
 
 from minnlp.t5.config import Config
 from minnlp.t5.model import Memory
 
+PAGE = 16  # tokens
+Indices = NDArray[np.int64]
+
+
+def pages_for(tokens: int) -> int:
+    return -(-tokens // PAGE)
+
 
 class Pool:
-    """Every cached token has a slot, the same in all layers. A row is a list of slots.
+    """A row is a list of pages, the same in all layers. Beams share the pages of their common past.
 
-    Beams share the slots of their common past. A slot that no row lists is free.
+    In each layer, values are [pages, heads, PAGE, d_head], and keys, transposed, [pages, heads, d_head, PAGE].
+    A page that no row lists is free.
     """
 
     def __init__(self, config: Config, capacity: int) -> None:
         self.config = config
-        self.layers = self._allocate(capacity)
-        self.slots = np.zeros(
-            (0, 0), dtype=np.int64
-        )  # [rows, longest]; slot 0 fills the gaps and is never used
-        self.lengths = np.zeros(0, dtype=np.int64)
+        self._allocate(capacity + 1)
+        self.pages: Indices = np.zeros((0, 0), dtype=np.int64)  # [rows, most pages]; page 0 means none
+        self.lengths: Indices = np.zeros(0, dtype=np.int64)  # in tokens
 
-    def _allocate(self, capacity: int) -> list[Memory]:
-        self.capacity = capacity
-        shape = (self.config.decoder_layers, 2, capacity, self.config.heads, self.config.d_head)
-        # numpy asks the system for huge pages, which are quicker to touch and to look up.
-        return [Memory(*layer) for layer in torch.from_numpy(np.empty(shape, dtype=np.float32))]
+    def _allocate(self, capacity: int) -> None:
+        heads, d_head = self.config.heads, self.config.d_head
+        # Memory that is never touched costs nothing, and numpy asks for huge pages, which are quick to touch.
+        self.stored = np.zeros((self.config.decoder_layers, 2, capacity, heads, PAGE, d_head), dtype=np.float32)
+        self.layers = [Memory(keys.view(-1, heads, d_head, PAGE), values) for keys, values in torch.from_numpy(self.stored)]
 
-    def free_slots(self) -> NDArray[np.int64]:
-        free = np.ones(self.capacity, dtype=bool)
-        free[self.slots] = free[0] = False
+    def free_pages(self) -> Indices:
+        free = np.ones(self.stored.shape[2], dtype=bool)
+        free[self.pages] = free[0] = False
         return np.flatnonzero(free)
 
-    def _claim(self, count: int) -> NDArray[np.int64]:
-        if (missing := count - len(free := self.free_slots())) <= 0:
+    def _claim(self, count: int) -> Indices:
+        if (missing := count - len(free := self.free_pages())) <= 0:
             return free[:count]
-        old_layers, old_capacity = self.layers, self.capacity
-        self.layers = self._allocate(old_capacity + max(missing, old_capacity // 2))
-        for old, new in zip(old_layers, self.layers, strict=True):
-            new.keys[:old_capacity], new.values[:old_capacity] = old
-        return self.free_slots()[:count]
+        old, capacity = self.stored, self.stored.shape[2]
+        self._allocate(capacity + max(missing, capacity // 2))
+        self.stored[:, :, :capacity] = old
+        return self.free_pages()[:count]
 
-    def _resize(self, rows: int, longest: int) -> None:
-        old, self.slots = self.slots[:, :longest], np.zeros((rows, longest), dtype=np.int64)
-        self.slots[: len(old), : old.shape[1]] = old
+    def _fit_table(self) -> None:
+        old = self.pages[:, : pages_for(self.lengths.max(initial=0))]
+        self.pages = np.zeros((len(self.lengths), pages_for(self.lengths.max(initial=0))), dtype=np.int64)
+        self.pages[: len(old), : old.shape[1]] = old
 
-    def add_rows(self, lengths: NDArray[np.int64]) -> Tensor:
-        """Append rows of these lengths, and return their slots, row after row."""
-        claimed, first = self._claim(int(lengths.sum())), len(self.lengths)
+    def add_empty_rows(self, count: int) -> None:
+        self.lengths = np.concatenate([self.lengths, np.zeros(count, dtype=np.int64)])
+        self._fit_table()
+
+    def add_rows(self, memories: list[Memory], lengths: Indices) -> None:
+        """Append a padded batch, given as the model's keys and values for each layer."""
+        first, width = len(self.lengths), pages_for(lengths.max())
         self.lengths = np.concatenate([self.lengths, lengths])
-        self._resize(len(self.lengths), self.lengths.max())
-        self.slots[first:][np.arange(self.slots.shape[1]) < lengths[:, None]] = claimed
-        return torch.from_numpy(claimed)
+        self._fit_table()
+        rows, columns = np.nonzero(np.arange(width) * PAGE < lengths[:, None])
+        self.pages[first + rows, columns] = claimed = self._claim(len(rows))
 
-    def lengthen_rows(self) -> Tensor:
-        """Give each row one more slot, and return those."""
-        claimed = self._claim(len(self.lengths))
-        self._resize(len(self.lengths), self.lengths.max() + 1)
-        self.slots[np.arange(len(claimed)), self.lengths] = claimed
+        def paged(heads: Tensor) -> NDArray[np.float32]:
+            padded = F.pad(heads, (0, 0, 0, width * PAGE - heads.shape[2]))
+            return padded.unflatten(2, (width, PAGE)).numpy()[rows, :, columns]
+
+        for layer, memory in zip(self.layers, memories, strict=True):
+            layer.keys.numpy()[claimed] = paged(memory.keys).swapaxes(2, 3)
+            layer.values.numpy()[claimed] = paged(memory.values)
+
+    def lengthen_rows(self) -> list["NextToken"]:
+        """Make room for one more token in each row, and return where it goes in each layer."""
+        rows, (columns, offsets) = np.arange(len(self.lengths)), np.divmod(self.lengths, PAGE)
         self.lengths = self.lengths + 1
-        return torch.from_numpy(claimed)
+        self._fit_table()
+        last = self.pages[rows, columns]
+        # Of the beams that share a half-filled page, one may write on it. The others take a copy.
+        needs_page = np.ones(len(rows), dtype=bool)
+        needs_page[np.unique(last, return_index=True)[1]] = False
+        needs_page |= last == 0
+        if needs_page.any():
+            claimed = self._claim(int(needs_page.sum()))
+            for page, shared in zip(claimed, last[needs_page], strict=True):
+                if shared:
+                    self.stored[:, :, page] = self.stored[:, :, shared]
+            self.pages[needs_page, columns[needs_page]] = last[needs_page] = claimed
+        return [NextToken(layer, last, offsets) for layer in self.layers]
 
     def keep(self, rows: list[int]) -> None:
-        self.lengths = self.lengths[rows]
-        self.slots = self.slots[rows, : self.lengths.max(initial=0)]
+        self.pages, self.lengths = self.pages[rows], self.lengths[rows]
+        self._fit_table()
 
 
-class PoolLayer:
-    """One layer's part of a pool, as the model's cache for one step."""
+class NextToken:
+    """One layer of a pool, as the model's cache for one step."""
 
-    def __init__(self, memory: Memory, new_slots: Tensor) -> None:
-        self.memory, self.new_slots = memory, new_slots
+    def __init__(self, layer: Memory, pages: Indices, offsets: Indices) -> None:
+        self.layer, self.pages, self.offsets = layer, pages, offsets
 
     def extend(self, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
-        self.memory.keys.index_copy_(0, self.new_slots, keys.squeeze(2))
-        self.memory.values.index_copy_(0, self.new_slots, values.squeeze(2))
-        return self.memory
+        self.layer.keys.numpy()[self.pages, :, :, self.offsets] = keys.numpy()[:, :, 0]
+        self.layer.values.numpy()[self.pages, :, self.offsets] = values.numpy()[:, :, 0]
+        return self.layer

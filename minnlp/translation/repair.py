@@ -5,7 +5,8 @@ matched to the source's gap with the most similar neighbours; those left over ar
 """
 
 import re
-from os.path import commonprefix
+from itertools import takewhile
+from operator import eq
 from typing import NamedTuple
 
 from minnlp.translation.alphabet import GAP, WORD, Fitted
@@ -32,7 +33,7 @@ def find_gaps(text: str) -> list[Gap]:
 
 def similarity(content: str, source: Gap, output: Gap) -> int:
     """How well the source's gap, which holds `content`, fits the output's. Zero rules it out."""
-    shared = [len(commonprefix(sides)) for sides in zip(source, output, strict=True)]
+    shared = [sum(takewhile(bool, map(eq, *sides))) for sides in zip(source, output, strict=True)]
     same_shape = source.touches_letters == output.touches_letters
     if content.isalpha() and any(source.touches_letters):  # part of a word goes only into that word
         is_same_word = any(

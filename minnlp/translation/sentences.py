@@ -5,185 +5,31 @@ from collections.abc import Iterator
 
 LONGEST = 400  # characters, about 100 tokens; T5 starts to skip and repeat beyond that
 
+
+def word_set(words: str) -> set[str]:
+    return set(words.split())
+
+
 # A name or an example always follows these, so they never end a sentence.
-LEADING = set(
-    [
-        "Mr",
-        "Mrs",
-        "Ms",
-        "Messrs",
-        "Dr",
-        "dr",
-        "Prof",
-        "prof",
-        "Rev",
-        "Fr",
-        "Hon",
-        "Gen",
-        "Col",
-        "Lt",
-        "Sgt",
-        "Capt",
-        "Cpl",
-        "Maj",
-        "Adm",
-        "Det",
-        "Insp",
-        "Supt",
-        "Gov",
-        "Sen",
-        "Rep",
-        "Pres",
-        "Mt",
-        "vs",
-        "v",
-        "cf",
-        "e.g",
-        "i.e",
-        "viz",
-        "Dl",
-        "dl",
-        "Dna",
-        "dna",
-        "Mme",
-        "Mlle",
-        "Hr",
-        "z.B",
-        "bzw",
-    ]
-)
+LEADING = word_set("""
+    Mr Mrs Ms Messrs Dr dr Prof prof Rev Fr Hon Gen Col Lt Sgt Capt Cpl Maj Adm Det Insp Supt Gov Sen
+    Rep Pres Mt vs v cf e.g i.e viz Dl dl Dna dna Mme Mlle Hr z.B bzw
+""")
 # These may end a sentence too. So may initials and dotted forms such as U.S. and p.m.
-ABBREVIATIONS = set(
-    [
-        "Jan",
-        "Feb",
-        "Mar",
-        "Apr",
-        "Jun",
-        "Jul",
-        "Aug",
-        "Sep",
-        "Sept",
-        "Oct",
-        "Nov",
-        "Dec",
-        "Mon",
-        "Tue",
-        "Tues",
-        "Wed",
-        "Thu",
-        "Thurs",
-        "Fri",
-        "St",
-        "Ave",
-        "Rd",
-        "Blvd",
-        "Jr",
-        "Sr",
-        "Inc",
-        "Ltd",
-        "Corp",
-        "Co",
-        "Bros",
-        "Dept",
-        "Univ",
-        "Calif",
-        "Fla",
-        "Ph.D",
-        "etc",
-        "al",
-        "approx",
-        "ca",
-        "est",
-        "ft",
-        "lb",
-        "lbs",
-        "oz",
-        "sq",
-        "str",
-        "usw",
-    ]
-)
-BEFORE_NUMBERS = set(
-    ["no", "nos", "nr", "p", "pp", "vol", "fig", "figs", "ch", "art", "sec", "eq", "tel", "ext", "alin"]
-)
+ABBREVIATIONS = word_set("""
+    Jan Feb Mar Apr Jun Jul Aug Sep Sept Oct Nov Dec Mon Tue Tues Wed Thu Thurs Fri St Ave Rd Blvd Jr Sr
+    Inc Ltd Corp Co Bros Dept Univ Calif Fla Ph.D etc al approx ca est ft lb lbs oz sq str usw
+""")
+BEFORE_NUMBERS = word_set("""
+    no nos nr p pp vol fig figs ch art sec eq tel ext alin
+""")
 # Capitalised, these are rarely names, so they show that a new sentence has begun.
-OPENERS = set(
-    [
-        "A",
-        "After",
-        "All",
-        "Also",
-        "Although",
-        "An",
-        "And",
-        "Are",
-        "As",
-        "At",
-        "Because",
-        "Before",
-        "But",
-        "By",
-        "Can",
-        "Did",
-        "Do",
-        "Does",
-        "For",
-        "From",
-        "He",
-        "Her",
-        "Here",
-        "His",
-        "How",
-        "However",
-        "I",
-        "If",
-        "In",
-        "Is",
-        "It",
-        "Its",
-        "Let",
-        "Many",
-        "Meanwhile",
-        "Most",
-        "My",
-        "No",
-        "Not",
-        "Now",
-        "On",
-        "One",
-        "Our",
-        "Please",
-        "She",
-        "Since",
-        "So",
-        "Some",
-        "Thank",
-        "Thanks",
-        "That",
-        "The",
-        "Their",
-        "Then",
-        "There",
-        "These",
-        "They",
-        "This",
-        "Those",
-        "To",
-        "Today",
-        "We",
-        "What",
-        "When",
-        "Where",
-        "While",
-        "Who",
-        "Why",
-        "With",
-        "Yes",
-        "You",
-        "Your",
-    ]
-)
+OPENERS = word_set("""
+    A After All Also Although An And Are As At Because Before But By Can Did Do Does For From He Her
+    Here His How However I If In Is It Its Let Many Meanwhile Most My No Not Now On One Our Please She
+    Since So Some Thank Thanks That The Their Then There These They This Those To Today We What When
+    Where While Who Why With Yes You Your
+""")
 
 HARD_BREAK = re.compile(r"[^\t\n\r\v\f\x1c-\x1e\x85\u2028\u2029]+")  # matches what lies between them
 STOP = re.compile(r"""(?P<word>[\w.]*?)(?P<marks>[.!?…]+)(?P<closers>["'”’“»)\]]*)$""")

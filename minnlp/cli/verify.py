@@ -1,0 +1,37 @@
+"""Check, layer by layer, that a model behaves as it does in transformers.
+
+t5-small and flan-t5-small are checked against recordings. Any other model needs transformers installed.
+
+example:
+  minnlp verify --model flan-t5-small
+"""
+
+import argparse
+
+from minnlp.errors import MinnlpError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--model", default="t5-small", metavar="NAME|DIR", help="default: t5-small")
+    add("--device", help="cpu, cuda, cuda:1, mps (default: cuda if there is one)")
+    add("--live", action="store_true", help="run transformers even if there is a recording")
+
+
+def run(args: argparse.Namespace) -> None:
+    from minnlp.proof.observation import observe_minnlp
+    from minnlp.proof.reference import observe_transformers, recording_for
+    from minnlp.proof.verify import compare
+    from minnlp.t5.hub import find_model
+    from minnlp.translation.pipeline import load
+
+    t5 = load(args.model, args.device)
+    recording = None if args.live else recording_for(args.model)
+    reference = recording or observe_transformers(find_model(args.model))
+    checks = compare(observe_minnlp(t5), reference)
+    for name, passed, finding in checks:
+        print(f"{name:<12} {'ok' if passed else 'DIFFERS':<8} {finding}")
+    against = "transformers' recorded outputs" if recording else "transformers"
+    if failed := [check.name for check in checks if not check.passed]:
+        raise MinnlpError(f"{args.model} differs from {against}, first at {failed[0]}; download the model again")
+    print(f"{args.model} matches {against}")

@@ -1,0 +1,1 @@
+"""Shows, on a user's own machine, that a model behaves as it does in transformers."""

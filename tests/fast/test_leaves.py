@@ -1,0 +1,52 @@
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from minnlp.fast import kernels, linear
+from minnlp.fast.head import FastHead, Screen
+from tests.random_models import seeds
+
+
+@given(seeds, st.sampled_from([linear.unpacked, linear.packed, linear.exact, linear.sparse]), st.sampled_from([1e-7, 1, 1e6]), st.booleans(), st.floats(-1, 5))
+def test_exact_products_are_as_good_as_float32(seed, prepare, size, short_weights, threshold):
+    torch.manual_seed(seed)
+    weight = torch.randn(40, 72) * size
+    weight = weight.bfloat16().float() if short_weights else weight
+    x = (torch.randn(3, 5, 72) - threshold).relu()
+    expected = (x.double() @ weight.double().T).float()
+    torch.testing.assert_close(prepare(weight)(x), expected, atol=2e-5 * size, rtol=1e-6)
+
+
+@pytest.mark.skipif(not kernels.has_int8(), reason="no int8 kernel")
+@settings(max_examples=60)
+@given(seeds, st.integers(200, 1500), st.booleans())
+def test_the_screen_finds_winners_that_int8_cannot_tell_from_their_rivals(seed, vocabulary, well_guessed):
+    torch.manual_seed(seed)
+    sizes = torch.randn(32).mul(0.7).exp()
+    weight, hidden = torch.randn(vocabulary, 32) * torch.rand(vocabulary, 1), torch.randn(16, 32) * sizes
+    winners = weight[(hidden @ weight.T).argmax(1)]
+    rivals = winners.repeat(12, 1) + 3e-3 * torch.randn(16 * 12, 32)  # they differ by less than int8 sees
+    weight = torch.cat([weight, rivals])
+    logits = hidden.double() @ weight.double().T
+    found = Screen(weight, sizes if well_guessed else torch.ones(32)).best(hidden)
+    assert found is not None
+    torch.testing.assert_close(logits[torch.arange(16), found], logits.amax(1), atol=2e-5, rtol=0)
+
+
+@pytest.mark.skipif(not kernels.has_int8(), reason="no int8 kernel")
+def test_the_screen_gives_up_where_its_bound_is_no_help():
+    screen = Screen(torch.ones(3000, 8), torch.ones(8))
+    assert screen.best(torch.randn(2, 8)) is None
+    assert screen.best(torch.full((2, 8), torch.nan)) is None
+
+
+@settings(max_examples=30)
+@given(seeds, st.sampled_from([100, 4096, 5000]), st.integers(1, 9), st.sampled_from([1, 200]))
+def test_the_search_by_blocks_equals_topk(seed, vocabulary, k, rows):
+    torch.manual_seed(seed)
+    weight, hidden = torch.randn(vocabulary, 8), torch.randn(rows, 8)
+    found = FastHead(weight, linear.unpacked(weight)).likeliest(hidden, k)
+    expected = (hidden @ weight.T).log_softmax(-1)
+    torch.testing.assert_close(found[0], expected.topk(k).values, atol=1e-5, rtol=1e-5)
+    torch.testing.assert_close(expected.gather(1, found[1]), found[0], atol=1e-5, rtol=1e-5)

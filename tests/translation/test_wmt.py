@@ -1,0 +1,51 @@
+"""Whole test sets against transformers' recorded ids. MINNLP_FULL=1 takes every line, not every tenth."""
+
+import os
+
+import pytest
+
+import minnlp
+from minnlp.data.text import read_lines
+
+FULL = bool(os.environ.get("MINNLP_FULL"))
+EVERY = 1 if FULL else 10
+RO = ("Romanian", "wmt16_en_ro/newstest2016.en", "wmt16_en_ro/newstest2016.ro", "newstest2016.en-ro")
+DE = ("German", "wmt14/newstest2014.en-de.en", "wmt14/newstest2014.en-de.de", "newstest2014.en-de")
+
+
+def lines(path):
+    return list(read_lines(path))[::EVERY]
+
+
+def margin(t5, prompt, ours, theirs, beams):
+    """How far apart the model holds two outputs: by their scores, or for greedy, where they part."""
+    steps = [[token.log_probability for token in t5.force(prompt, ids)] for ids in (ours, theirs)]
+    if beams > 1:
+        return abs(sum(steps[0]) / len(ours) - sum(steps[1]) / len(theirs))
+    fork = next(step for step, (a, b) in enumerate(zip(ours, theirs, strict=False)) if a != b)
+    return abs(steps[0][fork] - steps[1][fork])
+
+
+@pytest.mark.parametrize(("corpus", "beams", "bleu"), [(RO, 1, 25.18), (DE, 1, 24.00), (RO, 4, 25.32), (DE, 4, 24.83)])
+def test_ids_equal_transformers_but_for_near_ties(t5, data, corpus, beams, bleu):
+    language, source, reference, recorded = corpus
+    prompts = [f"translate English to {language}: {line}" for line in lines(data / source)]
+    path = data / f"t5_small_outputs/{recorded}.{'greedy' if beams == 1 else 'beam4'}.ids"
+    outputs = t5.generate(prompts, beams=beams, max_new_tokens=127, scores=False)
+    margins = {
+        number: margin(t5, prompt, output.ids, expected, beams)
+        for number, (prompt, output, line) in enumerate(zip(prompts, outputs, lines(path), strict=True), start=1)
+        if output.ids != (expected := list(map(int, line.split())))
+    }
+    score = minnlp.bleu([output.text for output in outputs], lines(data / reference)).score
+    print(f"{language}, {beams} beams: {len(margins)} of {len(prompts)} differ {margins}; BLEU {score:.2f}")
+    assert max(margins.values(), default=0) < 1e-4
+    assert score == pytest.approx(bleu, abs=0.005 if FULL else 2.5)
+
+
+@pytest.mark.filterwarnings("ignore::minnlp.MinnlpWarning")
+def test_plain_translation_gains_on_raw(t5, data):
+    sources, references = lines(data / RO[1]), lines(data / RO[2])
+    score = minnlp.bleu(t5.translate(sources), references).score
+    print(f"Romanian, plain: BLEU {score:.2f}")
+    assert score >= (30.2 if FULL else 28.5)
