@@ -29,3 +29,9 @@ def bayes_weights(bags: Sequence[Bag], targets: np.ndarray, features: int, class
     weights -= weights.mean(axis=1, keepdims=True)
     weights *= TRUST
     return weights
+
+
+def feature_rates(weights: np.ndarray) -> np.ndarray:
+    """[features, 1], averaging 1: the better a feature tells classes apart, the faster it learns."""
+    rates = np.sqrt(np.ptp(weights, axis=1, keepdims=True) + SMOOTHING)
+    return rates / rates.mean()

@@ -15,7 +15,7 @@ from minnlp.classification.bags import chunks
 from minnlp.classification.columns import Layout
 from minnlp.classification.examples import AUTOMATIC, Examples, Source, read_examples
 from minnlp.classification.labels import Classes
-from minnlp.classification.network import Network
+from minnlp.classification.network import Network, one_thread
 from minnlp.classification.ngrams import Ngrams
 from minnlp.classification.words import WordCounts
 from minnlp.data.files import atomic_path, read_json, write_json
@@ -40,6 +40,7 @@ class Classifier:
     layout: Layout = AUTOMATIC  # of the training file
     temperature: float = 1.0
 
+    @one_thread()
     def probabilities(self, texts: Sequence[str]) -> np.ndarray:
         """[texts, classes], in the order of `classes.names`."""
         return np.concatenate([np.empty((0, len(self.classes)), np.float32), *self._probabilities(texts)])
@@ -48,15 +49,18 @@ class Classifier:
     def predict(self, texts: str) -> Prediction: ...  # type: ignore[overload-overlap]
     @overload
     def predict(self, texts: Iterable[str]) -> list[Prediction]: ...
+    @one_thread()
     def predict(self, texts: str | Iterable[str]) -> Prediction | list[Prediction]:
         if isinstance(texts, str):
             return self.predict([texts])[0]
+        names = np.array(self.classes.names, object)
         predictions: list[Prediction] = []
         for rows in self._probabilities(texts):
-            names = [self.classes.names[number] for number in rows.argmax(axis=1).tolist()]
-            predictions += map(Prediction, names, rows.max(axis=1).tolist())
+            best = rows.argmax(axis=1)
+            predictions += map(Prediction, names[best].tolist(), rows[np.arange(len(rows)), best].tolist())
         return predictions
 
+    @one_thread()
     @torch.enable_grad()
     def explain(self, text: str, count: int = 5) -> list[tuple[str, float]]:
         """The words that add most to the lead of the predicted class over the runner-up, in logits.

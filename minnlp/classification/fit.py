@@ -11,6 +11,7 @@ from minnlp.classification.classifier import Classifier
 from minnlp.classification.columns import Layout
 from minnlp.classification.examples import AUTOMATIC, Source, read_examples
 from minnlp.classification.labels import Classes
+from minnlp.classification.network import one_thread
 from minnlp.classification.reports import describe_balance
 from minnlp.classification.settings import ClassifierSettings, choose_settings
 from minnlp.classification.task import ClassificationTask, Split
@@ -33,6 +34,7 @@ def train_classifier(
     return Classifier.load(output)
 
 
+@one_thread()
 def fit(
     data: Source,
     valid: Source | None,

@@ -1,9 +1,22 @@
 """dropout → linear → ReLU → dropout → linear, on a sparse input. With no hidden layer: dropout → linear."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """These operations are too small to share, and on a busy machine threads wait long for each other."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 class Network(nn.Module):

@@ -51,7 +51,7 @@ class Ngrams:
         buckets, first_tokens = find_ngrams(tokens)
         ids = self._ids_from_one.take(buckets) - 1
         known = np.flatnonzero(ids >= 0)
-        documents, ids, values = term_weights(tokens, ids[known], first_tokens[known])
+        documents, ids, values = term_weights(tokens, ids.take(known), first_tokens.take(known))
         values *= self.idf.take(ids)
         offsets = np.searchsorted(documents, np.arange(len(texts) + 1))
         lengths = np.diff(offsets)
@@ -76,9 +76,10 @@ def find_ngrams(tokens: Tokens) -> tuple[np.ndarray, np.ndarray]:
     """The bucket of every word, stem and pair, and the token that it starts at."""
     words = tokens.hash(tokens.starts, tokens.ends)
     long = np.flatnonzero(tokens.ends - tokens.starts > STEM_LENGTH)
-    stems = tokens.hash(tokens.starts[long], tokens.starts[long] + STEM_LENGTH)
+    stem_starts = tokens.starts.take(long)
+    stems = tokens.hash(stem_starts, stem_starts + STEM_LENGTH)
     followed = np.flatnonzero(tokens.documents[:-1] == tokens.documents[1:])
-    pairs = words[followed] * PAIRER + words[followed + 1]
+    pairs = (words[:-1] * PAIRER + words[1:]).take(followed)
     buckets = [bucket_of(words), bucket_of(stems), bucket_of(pairs) + FIRST_PAIR_BUCKET]
     return np.concatenate(buckets), np.concatenate([np.arange(len(words)), long, followed])
 
@@ -98,7 +99,7 @@ def term_weights(
     """
     last_position = 2**POSITION_BITS - 1
     places = tokens.documents << (BUCKET_BITS + POSITION_BITS) | np.minimum(tokens.positions, last_position)
-    occurrences = places[first_tokens] | terms.astype(np.int64, copy=False) << POSITION_BITS
+    occurrences = places.take(first_tokens) | terms.astype(np.int64, copy=False) << POSITION_BITS
     occurrences.sort()
     is_edge = np.ones(len(occurrences) + 1, bool)  # of a run of one term in one document
     is_edge[1:-1] = occurrences[1:] ^ occurrences[:-1] > last_position

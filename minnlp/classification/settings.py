@@ -17,6 +17,7 @@ class ClassifierSettings:
     dropout: float = 0.0
     bayes_start: bool = False  # start from naive Bayes's weights, not random ones
     rare_class_boost: float = 0.0  # 0 aims at accuracy, 1 at equal recall for every class
+    margin: float = 0.0  # in training, the true class must lead by this many logits more
     calibrate: bool = False  # fit the probabilities to the validation rows
     batch_size: int | None = None  # None suits it to the number of rows
     holdout: float = 0.1  # share of the rows held out when there is no validation file
@@ -27,6 +28,7 @@ class ClassifierSettings:
             "features must be ngrams or words": self.features in ("ngrams", "words"),
             f"hidden must be from 0 to {MAX_HIDDEN}": 0 <= self.hidden <= MAX_HIDDEN,
             "dropout must be from 0 to below 1": 0 <= self.dropout < 1,
+            "margin must be from 0 to 10": 0 <= self.margin <= 10,
             "rare class boost must be from 0 to 1": 0 <= self.rare_class_boost <= 1,
             "batch size must be 1 or more": self.batch_size is None or self.batch_size >= 1,
             "holdout must be a share of the rows, from 0 to below 1": 0 <= self.holdout < 1,
@@ -40,9 +42,10 @@ class ClassifierSettings:
 
 
 DEFAULT = ClassifierSettings(
-    TrainingSettings(epochs=3, optimizer="sgd", learning_rate=2.0, precision="fp32", keep_best=False),
+    TrainingSettings(epochs=3, optimizer="sgd", learning_rate=1.0, precision="fp32", keep_best=False),
     bayes_start=True,
     rare_class_boost=0.5,
+    margin=1.0,
     calibrate=True,
     max_holdout=1000,
 )

@@ -4,6 +4,7 @@ import hashlib
 import math
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import partial
 from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from minnlp.classification.bags import Bag, Bags, chunks
-from minnlp.classification.bayes import bayes_weights
+from minnlp.classification.bayes import bayes_weights, feature_rates
 from minnlp.classification.calibration import best_temperature
 from minnlp.classification.classifier import FEATURES, Classifier
 from minnlp.classification.columns import Layout
@@ -27,7 +28,7 @@ from minnlp.metrics.classes import ClassReport, class_report
 from minnlp.training.card import ModelCard
 from minnlp.training.task import Batch, Task, shuffled_batches
 
-MAX_FEATURES = 2_000_000
+MAX_FEATURES = 1_000_000
 MAX_WEIGHTS = 2**25  # 128 MiB; many classes leave room for fewer features
 EVALUATION_BATCH = 1024
 
@@ -87,10 +88,10 @@ class ClassificationTask(Task):
         return [{"params": [table], "lr": learning_rate * documents}, {"params": others}]
 
     def loss(self, batch: Batch) -> tuple[Tensor, int]:
+        targets = torch.from_numpy(self.train.targets[batch])
         logits = self._logits([self.train_bags[index] for index in batch]) + self.head_start
-        return F.cross_entropy(logits, torch.from_numpy(self.train.targets[batch]), reduction="sum"), len(
-            batch
-        )
+        logits = logits - self.settings.margin * F.one_hot(targets, len(self.classes))
+        return F.cross_entropy(logits, targets, reduction="sum"), len(batch)
 
     def evaluate(self) -> dict[str, float]:
         if not self.valid_bags:
@@ -131,9 +132,9 @@ class ClassificationTask(Task):
         shape = len(self.features), len(self.classes)
         network = Network(*shape, self.settings.hidden, self.settings.dropout)
         if self.settings.bayes_start:
-            network.table.weight.data = torch.from_numpy(
-                bayes_weights(self.train_bags, self.train.targets, *shape)
-            )
+            weights = bayes_weights(self.train_bags, self.train.targets, *shape)
+            network.table.weight.data = torch.from_numpy(weights)
+            network.table.weight.register_hook(partial(scale_rows, torch.from_numpy(feature_rates(weights))))
         return network
 
     def _encode(self, texts: Sequence[str]) -> list[Bag]:
@@ -153,3 +154,10 @@ class ClassificationTask(Task):
         names = np.array(self.classes.names, object)
         true, predicted = names[self.valid.targets], names[logits.argmax(dim=1).numpy()]
         return class_report(true.tolist(), predicted.tolist(), self.classes.names)
+
+
+def scale_rows(factors: Tensor, gradient: Tensor) -> Tensor:
+    if not gradient.is_sparse:
+        return gradient * factors
+    gradient._values().mul_(factors.index_select(0, gradient._indices()[0]))
+    return gradient

@@ -23,10 +23,8 @@ BASE = 0x9E3779B97F4A7C15  # odd, so it has an inverse modulo 2**64
 
 class Tokens:
     def __init__(self, texts: Sequence[str]) -> None:
-        texts = [unicodedata.normalize("NFKC", text).casefold() for text in texts]
-        self.text = " " + " ".join(texts) + " "
-        for typeset, typed in TYPED.items():
-            self.text = self.text.replace(typeset, typed)
+        texts = [text if text.isascii() else normalize(text) for text in texts]  # this may change a length
+        self.text = f" {' '.join(texts)} ".casefold()
         codes = np.frombuffer(self.text.encode("utf-32-le", "surrogatepass"), "<u4")
 
         kinds = kinds_of(codes)
@@ -50,6 +48,13 @@ class Tokens:
         That is a difference of two running sums, divided by BASE^start so that the place does not matter.
         """
         return (self._sums.take(ends) - self._sums.take(starts)) * self._inverse_powers.take(starts)
+
+
+def normalize(text: str) -> str:
+    text = unicodedata.normalize("NFKC", text).casefold()
+    for typeset, typed in TYPED.items():
+        text = text.replace(typeset, typed)
+    return text
 
 
 def kinds_of(codes: np.ndarray) -> np.ndarray:

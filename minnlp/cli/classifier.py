@@ -63,7 +63,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     command = actions.add_parser("predict", help="print a class and its probability for each text")
     command.set_defaults(action=predict)
     command.add_argument("model", metavar="DIR")
-    command.add_argument("texts", nargs="*", metavar="TEXT", help="default: each line of standard input")
+    texts = command.add_argument("texts", nargs="+", metavar="TEXT", help="default: standard input's lines")
+    texts.required = False  # unlike nargs="*", this lets an option come before the texts
     command.add_argument("-i", "--input", metavar="FILE", help="a text on each line, or a table")
     command.add_argument("-o", "--output", metavar="FILE")
     command.add_argument("--json", action="store_true", help="JSON Lines, with every class's probability")

@@ -56,7 +56,7 @@ def test_predict_keeps_lines_aligned(model, tmp_path):
 
 
 def test_predict_json_with_words(model, capsys):
-    assert run("predict", model, "the new coach", " ", "--json", "--explain") == 0
+    assert run("predict", model, "--json", "the new coach", " ", "--explain") == 0
     first, blank = map(json.loads, capsys.readouterr().out.splitlines())
     assert (first["label"], next(iter(first["words"])), blank["label"]) == ("sport", "coach", None)
     assert sum(first["probabilities"].values()) == pytest.approx(1, abs=1e-5)
