@@ -83,7 +83,13 @@ def workload(row):
 
 def load_minnlp(row, precision, device):
     t5 = minnlp.load(row.model, device, precision or "fp32")
-    settings = {"beams": row.beams, "sample": row.sample, "seed": 0, "max_new_tokens": row.limit, "scores": False}
+    settings = {
+        "beams": row.beams,
+        "sample": row.sample,
+        "seed": 0,
+        "max_new_tokens": row.limit,
+        "scores": False,
+    }
     return lambda prompts: [(output.ids, output.text) for output in t5.generate(prompts, **settings)]
 
 
@@ -96,20 +102,38 @@ def converted(model):
 
 
 def load_ctranslate2(row, precision, device):
-    sys.modules["torch"] = sys.modules["transformers"] = None  # only its converters use them; spare it the memory
+    sys.modules["torch"] = sys.modules["transformers"] = (
+        None  # only its converters use them; spare it the memory
+    )
     import ctranslate2
     from tokenizers import Tokenizer
 
     cores = psutil.cpu_count(logical=False)
-    threads = {"inter_threads": 1, "intra_threads": cores} if row.one_by_one else {"inter_threads": cores, "intra_threads": 1}
-    translator = ctranslate2.Translator(converted(row.model), device, compute_type=precision or "float32", **threads)
+    threads = (
+        {"inter_threads": 1, "intra_threads": cores}
+        if row.one_by_one
+        else {"inter_threads": cores, "intra_threads": 1}
+    )
+    translator = ctranslate2.Translator(
+        converted(row.model), device, compute_type=precision or "float32", **threads
+    )
     tokenizer = Tokenizer.from_file(str(find_model(row.model) / "tokenizer.json"))
     best_size = {"short": 256, "articles": 4}.get(row.data, 64 if row.beams == 1 else 32)
-    options = {"max_batch_size": int(os.environ.get("PEER_BATCH", best_size)), "sampling_topk": 50 if row.sample else 1}
-    options |= {"beam_size": row.beams, "max_decoding_length": row.limit, "max_input_length": 0, "return_end_token": True}
+    options = {
+        "max_batch_size": int(os.environ.get("PEER_BATCH", best_size)),
+        "sampling_topk": 50 if row.sample else 1,
+    }
+    options |= {
+        "beam_size": row.beams,
+        "max_decoding_length": row.limit,
+        "max_input_length": 0,
+        "return_end_token": True,
+    }
 
     def run(prompts):
-        results = translator.translate_batch([encoded.tokens for encoded in tokenizer.encode_batch(prompts)], **options)
+        results = translator.translate_batch(
+            [encoded.tokens for encoded in tokenizer.encode_batch(prompts)], **options
+        )
         ids = [[tokenizer.token_to_id(token) or 0 for token in result.hypotheses[0]] for result in results]
         return list(zip(ids, tokenizer.decode_batch(ids), strict=True))
 
@@ -128,7 +152,9 @@ def load_transformers(row, precision, device):
         order, results = sorted(range(len(prompts)), key=lengths.__getitem__), {}
         for start in range(0, len(order), size):
             batch = order[start : start + size]
-            inputs = tokenizer([prompts[index] for index in batch], padding=True, return_tensors="pt").to(device)
+            inputs = tokenizer([prompts[index] for index in batch], padding=True, return_tensors="pt").to(
+                device
+            )
             outputs = model.generate(**inputs, num_beams=row.beams, max_new_tokens=row.limit)[:, 1:].tolist()
             for index, ids in zip(batch, outputs, strict=True):
                 ids = ids[: ids.index(1) + 1] if 1 in ids else ids
@@ -140,7 +166,9 @@ def load_transformers(row, precision, device):
 
 def work(row, system, device):
     name, _, precision = system.partition(":")
-    run = {"minnlp": load_minnlp, "ctranslate2": load_ctranslate2, "transformers": load_transformers}[name](row, precision, device)
+    run = {"minnlp": load_minnlp, "ctranslate2": load_ctranslate2, "transformers": load_transformers}[name](
+        row, precision, device
+    )
     prompts = workload(row)[0]
     run(workload(Row("dev"))[0][5:13])
     start = time.perf_counter()
@@ -152,13 +180,19 @@ def measure(command):
     """The command's output, its seconds, and its peak memory in MiB."""
     with tempfile.TemporaryFile() as output:
         start = time.perf_counter()
-        process = subprocess.Popen(command, stdout=output, env=os.environ | {"HF_HUB_DISABLE_PROGRESS_BARS": "1"})
+        process = subprocess.Popen(
+            command, stdout=output, env=os.environ | {"HF_HUB_DISABLE_PROGRESS_BARS": "1"}
+        )
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
         if status:
             raise SystemExit(f"failed: {command}")
         output.seek(0)
-        return output.read().decode(), seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+        return (
+            output.read().decode(),
+            seconds,
+            usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10),
+        )
 
 
 def compare(name, row, args):
@@ -167,11 +201,15 @@ def compare(name, row, args):
     runs = {system: [] for system in row.systems}
     for _ in range(args.rounds):
         for system in row.systems:
-            printed, _, memory = measure([sys.executable, __file__, name, *args.passed_on, "--worker", system])
+            printed, _, memory = measure(
+                [sys.executable, __file__, name, *args.passed_on, "--worker", system]
+            )
             runs[system].append(json.loads(printed) | {"memory": memory})
     prompts, references, recorded = workload(row)
     for system, results in runs.items():
-        ratios = [peer["seconds"] / own["seconds"] for own, peer in zip(results, runs[row.systems[-1]], strict=True)]
+        ratios = [
+            peer["seconds"] / own["seconds"] for own, peer in zip(results, runs[row.systems[-1]], strict=True)
+        ]
         ids, texts = zip(*results[0]["outputs"], strict=True)
         cells = [
             f"{name}, {len(prompts):,} lines",
@@ -201,7 +239,9 @@ def growth():
             path = Path(folder, "input.txt")
             path.write_text("".join(f"{line}\n" for line in lines) * copies, encoding="utf-8")
             _, seconds, memory = measure([sys.executable, "-m", "minnlp", "translate", "-i", path])
-            print(f"growth: {copies * len(lines):,} lines in {seconds:.1f} s and {memory:,.0f} MiB", flush=True)
+            print(
+                f"growth: {copies * len(lines):,} lines in {seconds:.1f} s and {memory:,.0f} MiB", flush=True
+            )
 
 
 def main():
@@ -218,7 +258,11 @@ def main():
         rows = {name: replace(row, data="dev", every=args.tune) for name, row in rows.items()}
     if args.worker:
         return work(rows[args.rows[0]], args.worker, args.device)
-    print("| work | system | seconds | speed against the last | tokens | peak MiB | equal | BLEU |\n" + "|---" * 8 + "|")
+    print(
+        "| work | system | seconds | speed against the last | tokens | peak MiB | equal | BLEU |\n"
+        + "|---" * 8
+        + "|"
+    )
     for name in args.rows or [*rows, "start", "growth"]:
         if name == "start":
             start_up(args.rounds)

@@ -29,16 +29,26 @@ CATALOGUE = {
         "exact-gelu": ('partial(nn.GELU, approximate="tanh")', "nn.GELU"),
         "gate-and-up-swapped": ("(self.gate(x)) * self.up(x)", "(self.up(x)) * self.gate(x)"),
         "heads-not-transposed-back": ("mixed.transpose(1, 2).flatten(2)", "mixed.reshape(*x.shape[:2], -1)"),
-        "residual-after-norm": ("x + self.dropout(self.self_attention(normed, t", "normed + self.dropout(self.self_attention(normed, t"),
-        "cross-attention-sees-padding": ("hide(x.new_zeros(padding.shape), padding)", "x.new_zeros(padding.shape)"),
+        "residual-after-norm": (
+            "x + self.dropout(self.self_attention(normed, t",
+            "normed + self.dropout(self.self_attention(normed, t",
+        ),
+        "cross-attention-sees-padding": (
+            "hide(x.new_zeros(padding.shape), padding)",
+            "x.new_zeros(padding.shape)",
+        ),
         "cached-step-at-position-0": ("start = caches[0].length if caches else 0", "start = 0"),
     },
     ("t5/batch.py", MODEL): {"start-token-is-end": ("value=START", "value=1")},
     ("t5/checkpoint.py", "tests/t5/test_checkpoint.py"): {
         "config-decides-tying": ('tied_head="lm_head.weight" not in tensors', "tied_head=config.tied_head"),
     },
-    ("t5/tokenizer.py", "tests/t5/test_tokenizer.py"): {"ties-go-to-the-last": ("score > best[end][0]", "score >= best[end][0]")},
-    ("fast/plain.py", PROPERTIES): {"stale-cache-after-reorder": ("cache.keep(index)", "cache.keep(index.sort().values)")},
+    ("t5/tokenizer.py", "tests/t5/test_tokenizer.py"): {
+        "ties-go-to-the-last": ("score > best[end][0]", "score >= best[end][0]")
+    },
+    ("fast/plain.py", PROPERTIES): {
+        "stale-cache-after-reorder": ("cache.keep(index)", "cache.keep(index.sort().values)")
+    },
     ("decoding/search.py", PROPERTIES): {
         "length-counts-start-token": ("/ len(hypothesis.ids) **", "/ (len(hypothesis.ids) + 1) **"),
     },
@@ -51,8 +61,12 @@ CATALOGUE = {
         "penalty-ignores-sign": ("old * penalty, old / penalty", "old / penalty, old / penalty"),
         "minimum-counts-start-token": ("len(history) - 1 <", "len(history) <"),
     },
-    ("fast/pool.py", ENGINE): {"beams-write-on-one-page": ("needs_page |= last == 0", "needs_page = last == 0")},
-    ("fast/head.py", "tests/fast/test_leaves.py"): {"int8-error-ignored": ("@ self.norms.T", "@ self.norms.T * 0.01")},
+    ("fast/pool.py", ENGINE): {
+        "beams-write-on-one-page": ("needs_page |= last == 0", "needs_page = last == 0")
+    },
+    ("fast/head.py", "tests/fast/test_leaves.py"): {
+        "int8-error-ignored": ("@ self.norms.T", "@ self.norms.T * 0.01")
+    },
 }
 BUGS = {name: (*place, *edit) for place, bugs in CATALOGUE.items() for name, edit in bugs.items()}
 
@@ -70,7 +84,13 @@ def caught_by(name):
             raise SystemExit(f"{name}: {right!r} should stand once in {file}; bring the catalogue up to date")
         path.write_text(source.replace(right, wrong), encoding="utf-8")
         command = [sys.executable, "-m", "pytest", "-xq", "--tb=no", tests]
-        done = subprocess.run(command, cwd=folder, env=os.environ | {"OMP_NUM_THREADS": "1", "MINNLP_PLANTED": "1"}, capture_output=True, text=True)
+        done = subprocess.run(
+            command,
+            cwd=folder,
+            env=os.environ | {"OMP_NUM_THREADS": "1", "MINNLP_PLANTED": "1"},
+            capture_output=True,
+            text=True,
+        )
     failure = re.search(r"^FAILED (\S+)", done.stdout, re.MULTILINE)
     return failure and failure[1]
 

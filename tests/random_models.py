@@ -13,7 +13,17 @@ from minnlp.t5.config import END, Config
 from minnlp.t5.config_file import config_as_json
 from minnlp.t5.model import T5
 
-TINY = Config(vocab_size=24, d_model=16, d_head=4, d_hidden=24, heads=3, encoder_layers=2, decoder_layers=2, buckets=8, max_distance=12)
+TINY = Config(
+    vocab_size=24,
+    d_model=16,
+    d_head=4,
+    d_hidden=24,
+    heads=3,
+    encoder_layers=2,
+    decoder_layers=2,
+    buckets=8,
+    max_distance=12,
+)
 seeds = st.integers(0, 2**20)
 configs = st.builds(
     Config,
@@ -60,7 +70,9 @@ def random_model(config=TINY, seed=0):
 def in_transformers(model):
     import transformers
 
-    twin = transformers.T5ForConditionalGeneration(transformers.T5Config(**config_as_json(model.config))).eval()
+    twin = transformers.T5ForConditionalGeneration(
+        transformers.T5Config(**config_as_json(model.config))
+    ).eval()
     twin.config.scale_decoder_outputs = model.config.scale_output
     if not model.config.tied_head:
         twin.lm_head.weight = torch.nn.Parameter(torch.empty_like(twin.lm_head.weight))

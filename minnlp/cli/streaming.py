@@ -17,7 +17,7 @@ Job = Callable[[Sequence[Line], Progress], list[Line]]
 
 
 def run_lines(job: Job, source: Input, output: str | None, keep: list[str] | None = None) -> bool:
-    """Write one line for each line read, and add it to `keep`. Return whether this process did the writing."""
+    """Write a line for each line read, and add it to `keep`. Return whether this process wrote them."""
     with Team() as team:
         if team.size > 1 and source.is_stream:
             raise UsageError("under torchrun, give the input as -i FILE")

@@ -33,5 +33,7 @@ def run(args: argparse.Namespace) -> None:
         print(f"{name:<12} {'ok' if passed else 'DIFFERS':<8} {finding}")
     against = "transformers' recorded outputs" if recording else "transformers"
     if failed := [check.name for check in checks if not check.passed]:
-        raise MinnlpError(f"{args.model} differs from {against}, first at {failed[0]}; download the model again")
+        raise MinnlpError(
+            f"{args.model} differs from {against}, first at {failed[0]}; download the model again"
+        )
     print(f"{args.model} matches {against}")

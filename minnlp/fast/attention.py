@@ -58,6 +58,10 @@ def attend(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor | Tiles) 
     tiles, d_head = bias, queries.shape[-1]
     weights = queries.view(-1, d_head).index_select(0, tiles.queries).view(-1)
     dots = weighted_sums(keys.view(-1, PAGE), tiles.key_rows, tiles.key_starts, weights)
-    scores = tiles.no_scores.index_copy(0, tiles.places, dots.add_(tiles.bias)).view(len(tiles.value_starts), -1)
+    scores = tiles.no_scores.index_copy(0, tiles.places, dots.add_(tiles.bias)).view(
+        len(tiles.value_starts), -1
+    )
     pattern = scores.softmax(-1).view(-1, PAGE).index_select(0, tiles.places).view(-1)
-    return weighted_sums(values.view(-1, d_head), tiles.value_rows, tiles.value_starts, pattern).view_as(queries)
+    return weighted_sums(values.view(-1, d_head), tiles.value_rows, tiles.value_starts, pattern).view_as(
+        queries
+    )

@@ -90,7 +90,9 @@ class Engine:
         count = max(1, min(MOST_LANES, torch.get_num_threads(), len(searches), rows // ROWS_WORTH_A_LANE))
         by_length = sorted(searches, key=lambda search: len(search.source))
         shares = [by_length[lane::count] for lane in range(count)]
-        return [(RaggedDecoder(twin, head, share, memory // min(count, 2), max_rows), share) for share in shares]
+        return [
+            (RaggedDecoder(twin, head, share, memory // min(count, 2), max_rows), share) for share in shares
+        ]
 
     def _memory(self) -> int:
         """Bytes for the key/value caches."""

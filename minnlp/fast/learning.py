@@ -14,11 +14,16 @@ MASK_OFFSETS = 1 << 22
 
 
 def for_training(model: T5) -> T5:
-    """A twin that always drops out. A GPU's own dropout is already quick."""
+    """A twin that always drops out. On a GPU the model's own leaves are already quick."""
 
     def leaf_for(_: str, module: nn.Module) -> Leaf | None:
-        if isinstance(module, nn.Dropout) and model.embedding.weight.is_cpu:
+        if not model.embedding.weight.is_cpu:
+            return None
+        if isinstance(module, nn.Dropout):
             return lambda x: sliced_dropout(x, module.p)
+        if module is model.embedding and model.config.tied_head:
+            # The few rows' gradient is added into the head's, instead of filling a second table with zeros.
+            return lambda ids: F.embedding(ids, model.embedding.weight, sparse=True)
         return None
 
     return with_leaves(model, leaf_for).train()
@@ -31,7 +36,7 @@ def long_mask(rate: float, dtype: torch.dtype) -> Tensor:
 
 
 def sliced_dropout(x: Tensor, rate: float) -> Tensor:
-    """Drawing a number per element costs more than the layer. Cut the mask from a long one, at a random place."""
+    """Drawing a number for each element is slow, so cut the mask from a long one, at a random place."""
     if rate == 0 or x.numel() > MASK_OFFSETS:
         return F.dropout(x, rate)
     offset = int(torch.randint(MASK_OFFSETS, ()))
@@ -50,7 +55,7 @@ class SummedCrossEntropy(torch.autograd.Function):
         logits = hidden @ weight.T
         right, highest = logits[rows, targets].float(), logits.amax(-1).float()
         probabilities = torch.softmax(logits, -1, out=logits)
-        # log p(right) from the largest probability, which cannot have underflowed as p(right) can.
+        # Taken from the largest probability, which cannot have underflowed as p(right) can.
         loss = (highest - right - probabilities.amax(-1).float().log()).sum()
         probabilities[rows, targets] -= 1
         context.save_for_backward(hidden, weight, probabilities)

@@ -20,7 +20,7 @@ def pages_for(tokens: int) -> int:
 class Pool:
     """A row is a list of pages, the same in all layers. Beams share the pages of their common past.
 
-    In each layer, values are [pages, heads, PAGE, d_head], and keys, transposed, [pages, heads, d_head, PAGE].
+    A layer's values are [pages, heads, PAGE, d_head]. Its keys are transposed: [pages, heads, d_head, PAGE].
     A page that no row lists is free.
     """
 
@@ -33,8 +33,13 @@ class Pool:
     def _allocate(self, capacity: int) -> None:
         heads, d_head = self.config.heads, self.config.d_head
         # Memory that is never touched costs nothing, and numpy asks for huge pages, which are quick to touch.
-        self.stored = np.zeros((self.config.decoder_layers, 2, capacity, heads, PAGE, d_head), dtype=np.float32)
-        self.layers = [Memory(keys.view(-1, heads, d_head, PAGE), values) for keys, values in torch.from_numpy(self.stored)]
+        self.stored = np.zeros(
+            (self.config.decoder_layers, 2, capacity, heads, PAGE, d_head), dtype=np.float32
+        )
+        self.layers = [
+            Memory(keys.view(-1, heads, d_head, PAGE), values)
+            for keys, values in torch.from_numpy(self.stored)
+        ]
 
     def free_pages(self) -> Indices:
         free = np.ones(self.stored.shape[2], dtype=bool)

@@ -28,8 +28,12 @@ class RaggedDecoder:
         self.beams = searches[0].settings.beams
         pages = memory // (PAGE * cache_bytes_per_token(model.config))
         # Outputs are on average half written, so sources get two thirds of the memory.
-        self.sources = Pool(model.config, min(2 * pages // 3, sum(pages_for(len(search.source)) for search in searches)))
-        self.targets = Pool(model.config, min(pages, self.beams * sum(pages_for(search.limit) for search in searches)))
+        self.sources = Pool(
+            model.config, min(2 * pages // 3, sum(pages_for(len(search.source)) for search in searches))
+        )
+        self.targets = Pool(
+            model.config, min(pages, self.beams * sum(pages_for(search.limit) for search in searches))
+        )
         self.source_tiles: Tiles | None = None
         longest = PAGE * pages_for(max(search.limit for search in searches))
         with torch.no_grad():  # the last query's bias, reversed, is the bias by distance: [heads, longest]

@@ -14,13 +14,15 @@ Observation = dict[str, Tensor]
 
 PROMPTS = [
     "translate English to German: The old bridge was closed after the storm.",
-    "translate English to Romanian: My neighbour's children found 3666 coins in the garden, under a pear tree!",
+    "translate English to Romanian: My neighbour's children found 3666 coins in the garden, under a pear "
+    "tree!",
     "translate English to French: Is the library open on Sundays?",
-    "summarize: The town council met on Tuesday to discuss the flooding of the lower market. Traders said that "
-    "the drains had not been cleaned for years, and that water had ruined their stock twice since March. The "
-    "mayor promised new pumps before winter, although she could not say who would pay for them. A vote on the "
-    "plan, which would also raise the river wall by half a metre along its whole length, is expected next month. "
-    "Until then the market will move to the school yard on Wednesdays and Saturdays, and parking will be free.",
+    "summarize: The town council met on Tuesday to discuss the flooding of the lower market. Traders said"
+    " that the drains had not been cleaned for years, and that water had ruined their stock twice since "
+    "March. The mayor promised new pumps before winter, although she could not say who would pay for "
+    "them. A vote on the plan, which would also raise the river wall by half a metre along its whole "
+    "length, is expected next month. Until then the market will move to the school yard on Wednesdays and"
+    " Saturdays, and parking will be free.",
     "The <extra_id_0> barked at the <extra_id_1> all night.",
     "Answer the question: what do bees make?",
 ]
@@ -43,12 +45,16 @@ def watch_layers(layers: dict[str, nn.Module], mask: Tensor, forward: Callable[[
 
     with ExitStack() as hooks:
         for name, layer in layers.items():
-            hooks.enter_context(layer.register_forward_hook(lambda _, __, output, name=name: note(name, output)))
+            hooks.enter_context(
+                layer.register_forward_hook(lambda _, __, output, name=name: note(name, output))
+            )
         forward()
     return seen
 
 
-def name_layers(encoder: Iterable[nn.Module], decoder: Iterable[nn.Module], head: nn.Module) -> dict[str, nn.Module]:
+def name_layers(
+    encoder: Iterable[nn.Module], decoder: Iterable[nn.Module], head: nn.Module
+) -> dict[str, nn.Module]:
     stacks = {"encoder": encoder, "decoder": decoder}
     layers = {f"{stack}.{index}": layer for stack in stacks for index, layer in enumerate(stacks[stack])}
     return layers | {"logits": head}

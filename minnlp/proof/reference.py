@@ -26,21 +26,33 @@ def observe_transformers(folder: Path) -> Observation:
     try:
         import transformers
     except ImportError as error:
-        raise MinnlpError(f"{folder}: no recording of this model ships; `pip install transformers` to compare live") from error
+        raise MinnlpError(
+            f"{folder}: no recording of this model ships; `pip install transformers` to compare live"
+        ) from error
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-    model = transformers.T5ForConditionalGeneration.from_pretrained(folder, dtype=torch.float32, use_safetensors=True)
-    cache_works = model.config.num_decoder_layers <= model.config.num_layers  # transformers sizes it by the encoder
+    model = transformers.T5ForConditionalGeneration.from_pretrained(
+        folder, dtype=torch.float32, use_safetensors=True
+    )
+    cache_works = (
+        model.config.num_decoder_layers <= model.config.num_layers
+    )  # transformers sizes it by the encoder
     # Decoding defaults that the folder may hold are not the model's behaviour.
     model.generation_config = transformers.GenerationConfig(
-        decoder_start_token_id=START, eos_token_id=END, pad_token_id=PAD, max_new_tokens=LIMIT, use_cache=cache_works
+        decoder_start_token_id=START,
+        eos_token_id=END,
+        pad_token_id=PAD,
+        max_new_tokens=LIMIT,
+        use_cache=cache_works,
     )
     ids, mask, decoder_ids = forced_batch(tokenizer.encode)
     layers = name_layers(model.encoder.block, model.decoder.block, model.lm_head)
     seen = watch_layers(layers, mask, lambda: model(ids, mask, decoder_input_ids=decoder_ids))
     greedy = model.generate(ids, attention_mask=mask)
-    beam = model.generate(ids, attention_mask=mask, num_beams=BEAMS, return_dict_in_generate=True, output_scores=True)
+    beam = model.generate(
+        ids, attention_mask=mask, num_beams=BEAMS, return_dict_in_generate=True, output_scores=True
+    )
     return seen | {
         "token ids": ids,
         "greedy ids": pad(up_to_the_end(greedy))[0],

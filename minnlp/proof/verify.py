@@ -26,4 +26,8 @@ def check(name: str, ours: Tensor | None, reference: Tensor | None) -> Check:
         equal = int((ours == reference).all(1).sum())
         return Check(name, equal == len(ours), f"{equal} of {len(ours)} prompts equal")
     difference, size = float((ours - reference).abs().max()), float(reference.abs().max())
-    return Check(name, difference <= TOLERANCE * size, f"largest difference {difference:.1e} in values up to {size:,.1f}")
+    return Check(
+        name,
+        difference <= TOLERANCE * size,
+        f"largest difference {difference:.1e} in values up to {size:,.1f}",
+    )

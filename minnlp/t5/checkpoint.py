@@ -53,7 +53,7 @@ def read_tensors(folder: Path) -> dict[str, Tensor]:
         )
     else:
         raise MinnlpError(f"{folder}: no {WEIGHTS}; save the model as safetensors (pickles are never opened)")
-    tensors = {}
+    tensors: dict[str, Tensor] = {}
     for name in files:
         try:
             tensors |= load_file(folder / name)

@@ -31,7 +31,7 @@ class Packed(NamedTuple):
 
 
 def deal(lengths: NDArray[np.int64]) -> list[list[int]]:
-    """Pairs, given as [pairs, 2] lengths, into rows: longest first, each to the row where it sticks out least."""
+    """Pairs, given as [pairs, 2] lengths, into rows: longest first, each where it sticks out least."""
     totals = lengths.sum(0)
     count = max(1, min(len(lengths), *(totals // lengths.max(0)), totals.max() // SHORTEST_ROW))
     rows: list[list[int]] = [[] for _ in range(count)]

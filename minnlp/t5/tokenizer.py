@@ -97,7 +97,8 @@ class Tokenizer:
                     continue
                 if best[start][0] + score > best[end][0]:
                     best[end] = (best[start][0] + score, start, id)
-        ids, end = [], len(word)
+        ids: list[int] = []
+        end = len(word)
         while end:
             _, end, id = best[end]
             if id != UNKNOWN or ids[-1:] != [UNKNOWN]:  # a run of unknown characters is one token

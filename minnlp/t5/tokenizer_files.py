@@ -58,7 +58,7 @@ class TokenizerFiles:
 
 
 def rebuild_sentencepiece(full: dict[str, Any]) -> bytes:
-    from sentencepiece.sentencepiece_model_pb2 import ModelProto
+    from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[attr-defined]
 
     model = ModelProto()
     kinds = {PAD: "CONTROL", END: "CONTROL", UNKNOWN: "UNKNOWN"}

@@ -40,7 +40,7 @@ def finetune(
     device: str | None = None,
     **settings: Any,
 ) -> Result:
-    """Train into the folder `output`, or resume the run that it holds. `minnlp.load(output)` opens the result.
+    """Train into the folder `output`, or resume the run that it holds. `minnlp.load` opens the result.
 
     Name two languages, a prefix, or both. Settings are the fields of `Recipe` and of `TrainingSettings`.
     """
@@ -57,7 +57,7 @@ def choose_recipe(preset: str, settings: dict[str, Any]) -> Recipe:
     training = {name: value for name, value in settings.items() if name not in own}
     if "max_steps" in training:
         training.setdefault("epochs", None)
-    return replace(PRESETS[preset], **{"training": replace(PRESETS[preset].training, **training)} | own)
+    return replace(PRESETS[preset], training=replace(PRESETS[preset].training, **training), **own)
 
 
 def name_task(source: str | None, target: str | None, prefix: str | None) -> TextTask:
@@ -99,7 +99,7 @@ def usable_for_validation(pairs: Pairs, task: TextTask, tokenizer: Tokenizer) ->
     filled = [pair for pair in given if all(map(str.strip, pair))]
     usable = [pair for pair in filled if len(tokenizer.encode(task.prefix + pair[0])) <= MAX_TOKENS]
     if left_out := len(given) - len(usable):
-        message = f"{left_out:,} of {len(given):,} validation pairs are empty or over {MAX_TOKENS:,} tokens, and are left out"
+        message = f"{left_out:,} of {len(given):,} validation pairs are empty or too long, and are left out"
         warnings.warn(message, MinnlpWarning, stacklevel=4)
     return usable
 

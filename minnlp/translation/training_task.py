@@ -107,7 +107,7 @@ class PairsTask(Task):
             if "summar" in task.prefix
             else "text-generation"
         )
-        summary = f'Trained with minnlp on {len(self.corpus):,} pairs. Each input follows the prefix "{task.prefix}".'
+        summary = f'Trained with minnlp on {len(self.corpus):,} pairs, with the prefix "{task.prefix}".'
         title = f"T5: {task.prefix.strip(': ') or 'text to text'}"
         return ModelCard(title, summary, kind, 'minnlp translate --model THIS_FOLDER "Your text."', metadata)
 

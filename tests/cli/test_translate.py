@@ -25,7 +25,10 @@ def test_a_windows_file_to_a_file_with_scores_across_windows(english, tmp_path, 
     monkeypatch.setattr(lines, "WINDOW_LINES", 2)
     reference, output = tmp_path / "reference.txt", tmp_path / "out.gz"
     reference.write_text("\n".join(GERMAN) + "\n")
-    assert main(["translate", "-i", english, "--to", "DE", "-o", str(output), "--reference", str(reference)]) == 0
+    assert (
+        main(["translate", "-i", english, "--to", "DE", "-o", str(output), "--reference", str(reference)])
+        == 0
+    )
     assert gzip.decompress(output.read_bytes()) == reference.read_bytes()
     printed = capsys.readouterr()
     assert not printed.out and "100.00" in printed.err
@@ -41,7 +44,13 @@ def test_the_script_answers_a_pipe_line_by_line():
 
 
 def test_two_processes_share_a_file_and_keep_its_order(english):
-    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
+    launcher = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--master-addr=127.0.0.1",
+    ]
     command = [*launcher, "--master-port=29641", "-m", "minnlp", "translate", "-i", english, "--to", "de"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True)
     assert done.stdout.splitlines() == GERMAN
@@ -94,6 +103,8 @@ def test_generate_as_json_as_a_stream_and_as_python_does(t5, capsys):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_help_has_an_example_and_needs_no_torch(command):
-    code = f"import sys; sys.modules['torch'] = None; from minnlp.cli.main import main; main(['{command}', '--help'])"
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    code = "import sys; sys.modules['torch'] = None; from minnlp.cli.main import main; main()"
+    done = subprocess.run(
+        [sys.executable, "-c", code, command, "--help"], capture_output=True, text=True, check=True
+    )
     assert "example" in done.stdout

@@ -27,7 +27,10 @@ def test_the_first_wrong_layer_is_found():
 
 
 def test_any_other_model_is_compared_live(t5, tmp_path, monkeypatch, capsys):
-    save_model(random_model(Config(d_model=16, d_head=4, d_hidden=16, heads=2, encoder_layers=1, decoder_layers=2)), tmp_path)
+    save_model(
+        random_model(Config(d_model=16, d_head=4, d_hidden=16, heads=2, encoder_layers=1, decoder_layers=2)),
+        tmp_path,
+    )
     t5.tokenizer.save(tmp_path)
     assert main(["verify", "--model", str(tmp_path)]) == 0
     monkeypatch.setitem(sys.modules, "transformers", None)

@@ -54,7 +54,9 @@ def test_beam_n_best_ids_and_scores(config, seed, sources, constraints, limit, b
     model = random_model(config, seed)
     searches = decode(model, sources, **options)
     expected = reference(model, sources, options, num_return_sequences=beams)
-    assert [list(found.ids) for search in searches for found in search.finished] == up_to_the_end(expected.sequences)
+    assert [list(found.ids) for search in searches for found in search.finished] == up_to_the_end(
+        expected.sequences
+    )
     scores = [search.score(found) for search in searches for found in search.finished]
     assert scores == pytest.approx(expected.sequences_scores.tolist(), abs=1e-4, rel=1e-4)
 

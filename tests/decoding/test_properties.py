@@ -21,7 +21,9 @@ SOURCES = [[3 + (7 * n + 3 * i) % 17 for i in range(2 + n)] + [END] for n in ran
 
 @pytest.mark.parametrize("tied", [True, False])
 def test_the_random_models_end_their_sentences_at_varied_steps(tied):
-    runs = [best_ids(decode(random_model(replace(TINY, tied_head=tied), seed), SOURCES)) for seed in range(20)]
+    runs = [
+        best_ids(decode(random_model(replace(TINY, tied_head=tied), seed), SOURCES)) for seed in range(20)
+    ]
     ended = [len(ids) for run in runs for ids in run if ids[-1] == END]
     assert 0.25 < len(ended) / (20 * len(SOURCES)) < 0.95
     assert len(set(ended)) >= 8
@@ -70,7 +72,9 @@ def test_a_wide_beam_equals_exhaustive_search(seed, penalty):
     for ids, row in zip(outputs.tolist(), steps, strict=True):
         length = ids.index(END) + 1 if END in ids else 4
         scores[tuple(ids[:length])] = float(row[:length].sum()) / length**penalty
-    [search] = decode(model, [source], beams=128, max_new_tokens=4, length_penalty=penalty, early_stopping="never")
+    [search] = decode(
+        model, [source], beams=128, max_new_tokens=4, length_penalty=penalty, early_stopping="never"
+    )
     assert {found.ids: search.score(found) for found in search.finished} == pytest.approx(scores, abs=1e-4)
     assert search.finished[0].ids == max(scores, key=scores.get)
 
@@ -95,14 +99,25 @@ def test_samples_depend_on_the_seed_and_not_on_the_batch():
 
 def test_samples_follow_the_model():
     model, source = random_model(), SOURCES[0]
-    drawn = Counter(ids[0] for ids in best_ids(decode(model, [source] * 4000, sample=True, seed=0, top_k=0, max_new_tokens=1)))
+    drawn = Counter(
+        ids[0]
+        for ids in best_ids(decode(model, [source] * 4000, sample=True, seed=0, top_k=0, max_new_tokens=1))
+    )
     expected = model(torch.tensor([source]), torch.tensor([[START]]))[0, 0].softmax(-1).tolist()
     assert [drawn[token] / 4000 for token in range(TINY.vocab_size)] == pytest.approx(expected, abs=0.025)
 
 
 @pytest.mark.parametrize(
     "bad",
-    [{"beams": 0}, {"beams": 10**6}, {"n_best": 2}, {"max_new_tokens": 0}, {"sample": True, "beams": 2}, {"top_p": 0.5}, {"sample": True, "temperature": 0}],
+    [
+        {"beams": 0},
+        {"beams": 10**6},
+        {"n_best": 2},
+        {"max_new_tokens": 0},
+        {"sample": True, "beams": 2},
+        {"top_p": 0.5},
+        {"sample": True, "temperature": 0},
+    ],
 )
 def test_settings_out_of_range_are_refused(bad):
     with pytest.raises(UsageError):

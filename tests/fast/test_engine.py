@@ -17,7 +17,9 @@ from minnlp.fast.linear import exact
 from minnlp.fast.ragged import RaggedDecoder
 from tests.random_models import TINY, batches, best_ids, configs, decode, make_searches, random_model, seeds
 
-SOURCES = [[3 + (5 * n + i * i) % 17 for i in range(3 + 2 * n)] + [1] for n in range(20)]  # enough to be packed
+SOURCES = [
+    [3 + (5 * n + i * i) % 17 for i in range(3 + 2 * n)] + [1] for n in range(20)
+]  # enough to be packed
 modes = st.sampled_from(
     [
         {"scores": False},
@@ -31,8 +33,12 @@ modes = st.sampled_from(
 
 
 def assert_same(found, expected):
-    assert [[h.ids for h in search.finished] for search in found] == [[h.ids for h in search.finished] for search in expected]
-    sums = [[h.log_probability for search in searches for h in search.finished] for searches in (found, expected)]
+    assert [[h.ids for h in search.finished] for search in found] == [
+        [h.ids for h in search.finished] for search in expected
+    ]
+    sums = [
+        [h.log_probability for search in searches for h in search.finished] for searches in (found, expected)
+    ]
     assert sums[0] == pytest.approx(sums[1], abs=1e-3, nan_ok=True)
 
 
@@ -44,8 +50,17 @@ def test_the_fast_path_equals_the_plain_one(config, seed, sources, mode):
 
 
 @settings(max_examples=30)
-@given(configs, seeds, batches(longest=40, most=12), modes, st.integers(1, 12), st.sampled_from([1, 30_000, 2**24]))
-def test_refilling_a_small_batch_and_outgrowing_the_pool_change_nothing(config, seed, sources, mode, rows, memory):
+@given(
+    configs,
+    seeds,
+    batches(longest=40, most=12),
+    modes,
+    st.integers(1, 12),
+    st.sampled_from([1, 30_000, 2**24]),
+)
+def test_refilling_a_small_batch_and_outgrowing_the_pool_change_nothing(
+    config, seed, sources, mode, rows, memory
+):
     model = random_model(config, seed)
     twin = for_inference(model, lambda _, weight: exact(weight))
 
@@ -56,11 +71,16 @@ def test_refilling_a_small_batch_and_outgrowing_the_pool_change_nothing(config, 
     assert_same(decode(model, sources, run, **mode), decode(model, sources, **mode))
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))])
+@pytest.mark.parametrize(
+    "device",
+    ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))],
+)
 @pytest.mark.parametrize("mode", [{}, {"beams": 3, "min_new_tokens": 6}])
 def test_steps_of_fixed_shape_change_nothing_when_reused(mode, device):
     model, graphs = random_model().to(device), {}
-    found = decode(model, SOURCES[:6], lambda searches: scheduler.run(GraphDecoder(model, graphs), searches), **mode)
+    found = decode(
+        model, SOURCES[:6], lambda searches: scheduler.run(GraphDecoder(model, graphs), searches), **mode
+    )
     assert_same(found, decode(model, SOURCES[:6], **mode))
     assert len(graphs) == 1
 
@@ -86,8 +106,12 @@ CHANGES = {
     "through .data": lambda model: model.decoder.layers[1].feed_forward.down.weight.data.neg_(),
     "by moving numbers": swap_heads,
     "by a new state": lambda model: model.load_state_dict(random_model(seed=5).state_dict()),
-    "by a hook": lambda model: model.decoder.layers[0].cross_attention.value.register_forward_hook(lambda *a: -a[2]),
-    "by another module": lambda model: setattr(model.decoder.layers[0].cross_attention, "dot_product", FirstValue()),
+    "by a hook": lambda model: model.decoder.layers[0].cross_attention.value.register_forward_hook(
+        lambda *a: -a[2]
+    ),
+    "by another module": lambda model: setattr(
+        model.decoder.layers[0].cross_attention, "dot_product", FirstValue()
+    ),
     "by an attribute": lambda model: setattr(model.decoder.layers[0].feed_forward_norm, "epsilon", 100.0),
 }
 

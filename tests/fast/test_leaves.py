@@ -8,7 +8,13 @@ from minnlp.fast.head import FastHead, Screen
 from tests.random_models import seeds
 
 
-@given(seeds, st.sampled_from([linear.unpacked, linear.packed, linear.exact, linear.sparse]), st.sampled_from([1e-7, 1, 1e6]), st.booleans(), st.floats(-1, 5))
+@given(
+    seeds,
+    st.sampled_from([linear.unpacked, linear.packed, linear.exact, linear.sparse]),
+    st.sampled_from([1e-7, 1, 1e6]),
+    st.booleans(),
+    st.floats(-1, 5),
+)
 def test_exact_products_are_as_good_as_float32(seed, prepare, size, short_weights, threshold):
     torch.manual_seed(seed)
     weight = torch.randn(40, 72) * size

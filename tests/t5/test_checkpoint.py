@@ -18,7 +18,9 @@ UP = "encoder.block.0.layer.1.DenseReluDense.wi.weight"
 
 
 def assert_same_logits(model, twin):
-    torch.testing.assert_close(model(SOURCE, TARGET), twin(SOURCE, decoder_input_ids=TARGET).logits, atol=2e-4, rtol=1e-4)
+    torch.testing.assert_close(
+        model(SOURCE, TARGET), twin(SOURCE, decoder_input_ids=TARGET).logits, atol=2e-4, rtol=1e-4
+    )
 
 
 def edit_config(folder, **changes):
@@ -26,7 +28,9 @@ def edit_config(folder, **changes):
     path.write_text(json.dumps(json.loads(path.read_text()) | changes))
 
 
-@pytest.mark.parametrize("config", [TINY, FLAN, replace(TINY, tied_head=False), replace(TINY, activation="silu", gated=True)])
+@pytest.mark.parametrize(
+    "config", [TINY, FLAN, replace(TINY, tied_head=False), replace(TINY, activation="silu", gated=True)]
+)
 @pytest.mark.parametrize("shard", ["5GB", "4KB"])
 def test_folders_pass_both_ways(config, shard, tmp_path):
     model = random_model(config)
@@ -59,7 +63,10 @@ def test_a_folder_as_transformers_4_wrote_it(tmp_path):
         (lambda tensors: tensors.update(extra=torch.ones(1)), "extra has no place"),
         (lambda tensors: tensors.update({UP: torch.ones(2, 2)}), r"is \[2, 2\], not \[24, 16\]"),
         (lambda tensors: tensors.update({UP: tensors[UP].to(torch.int8)}), "without quantisation"),
-        (lambda tensors: tensors.update({"decoder.embed_tokens.weight": torch.ones(24, 16)}), "differs from shared"),
+        (
+            lambda tensors: tensors.update({"decoder.embed_tokens.weight": torch.ones(24, 16)}),
+            "differs from shared",
+        ),
     ],
 )
 def test_wrong_tensors_are_named(change, message, tmp_path):
@@ -113,5 +120,7 @@ def test_real_models_pass_from_transformers_to_minnlp_and_back(name, tmp_path):
     assert t5.tokenizer.encode(text) == tokenizer.encode(text)
     assert_same_logits(t5.model, twin)
     t5.save(tmp_path / "ours")
-    assert transformers.AutoTokenizer.from_pretrained(tmp_path / "ours").encode(text) == tokenizer.encode(text)
+    assert transformers.AutoTokenizer.from_pretrained(tmp_path / "ours").encode(text) == tokenizer.encode(
+        text
+    )
     assert_same_logits(t5.model, transformers.T5ForConditionalGeneration.from_pretrained(tmp_path / "ours"))

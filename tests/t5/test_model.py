@@ -35,7 +35,9 @@ def test_logits_loss_and_gradients_equal_transformers(config, seed, sources):
     expected.loss.backward()
     for name, weight in model.named_parameters():
         reference = twin.get_parameter(stored_name(name, config)).grad
-        torch.testing.assert_close(weight.grad, reference, atol=2e-4 * max(1, reference.abs().max()), rtol=1e-3)
+        torch.testing.assert_close(
+            weight.grad, reference, atol=2e-4 * max(1, reference.abs().max()), rtol=1e-3
+        )
 
 
 def test_dropout_falls_in_the_same_places_as_in_transformers():
@@ -66,7 +68,9 @@ def test_cached_steps_of_any_size_equal_one_cacheless_pass(config, seed, sources
     source = model.encode(*pad(sources))
     targets = torch.randint(20, (len(sources), 15))
     shape = (len(sources), config.heads, 15, config.d_head)
-    caches = [KeyValueCache(torch.full(shape, torch.nan), torch.full(shape, torch.nan)) for _ in source.memories]
+    caches = [
+        KeyValueCache(torch.full(shape, torch.nan), torch.full(shape, torch.nan)) for _ in source.memories
+    ]
     steps = [model.decode(part, source, caches) for part in targets.split([1, 4, 1, 9], dim=1)]
     torch.testing.assert_close(torch.cat(steps, 1), model.decode(targets, source), atol=2e-4, rtol=1e-4)
 
@@ -83,7 +87,17 @@ def test_padding_is_masked_by_default_and_the_start_token_is_not():
 def test_new_weights_have_the_spread_that_transformers_gives_them(gated):
     import transformers
 
-    config = replace(TINY, vocab_size=500, d_model=128, d_head=32, d_hidden=256, heads=8, buckets=64, max_distance=128, gated=gated)
+    config = replace(
+        TINY,
+        vocab_size=500,
+        d_model=128,
+        d_head=32,
+        d_hidden=256,
+        heads=8,
+        buckets=64,
+        max_distance=128,
+        gated=gated,
+    )
     torch.manual_seed(0)
     model = T5(config)
     fresh = transformers.T5ForConditionalGeneration(in_transformers(model).config)

@@ -11,12 +11,41 @@ from minnlp.data.text import read_lines
 from minnlp.t5.hub import find_model
 from minnlp.t5.tokenizer import Tokenizer
 
-SPECIALS = ["</s>", "<pad>", "<unk>", "<extra_id_0>", "<extra_id_99>", "<extra_id_100>", "＜/s＞", "＜extra_id_7＞"]
-WORDS = [" ", "  ", "\n", "\x85", "\xa0", "▁", "Hello", "știi", "Țara", "cœur", "ﬁn…", "x²", "你好", "😀", "{x}"]
+SPECIALS = [
+    "</s>",
+    "<pad>",
+    "<unk>",
+    "<extra_id_0>",
+    "<extra_id_99>",
+    "<extra_id_100>",
+    "＜/s＞",
+    "＜extra_id_7＞",
+]
+WORDS = [
+    " ",
+    "  ",
+    "\n",
+    "\x85",
+    "\xa0",
+    "▁",
+    "Hello",
+    "știi",
+    "Țara",
+    "cœur",
+    "ﬁn…",
+    "x²",
+    "你好",
+    "😀",
+    "{x}",
+]
 # The one known difference is the reference's: it can drop a mark that follows a character which it rewrites.
-characters = st.characters(exclude_categories=["Cs", "Mn", "Mc", "Me"], exclude_characters="\u200c\u200d\uff9e\uff9f")
+characters = st.characters(
+    exclude_categories=["Cs", "Mn", "Mc", "Me"], exclude_characters="\u200c\u200d\uff9e\uff9f"
+)
 runs = st.builds(lambda character, count: character * count, st.sampled_from("06x!?.-=a"), st.integers(2, 14))
-texts = st.lists(st.sampled_from(SPECIALS + WORDS) | runs | st.text(characters, max_size=5), max_size=8).map("".join)
+texts = st.lists(st.sampled_from(SPECIALS + WORDS) | runs | st.text(characters, max_size=5), max_size=8).map(
+    "".join
+)
 
 
 @pytest.fixture(scope="module")
@@ -40,12 +69,18 @@ def test_ids_equal_the_reference(tokenizer, reference, text):
 
 
 def test_every_assigned_character_equals_the_reference(tokenizer, reference):
-    probes = [f"a{chr(code)}b" for code in range(0x20000) if unicodedata.category(chr(code)) not in ("Cs", "Cn")]
+    probes = [
+        f"a{chr(code)}b" for code in range(0x20000) if unicodedata.category(chr(code)) not in ("Cs", "Cn")
+    ]
     assert list(map(tokenizer.encode, probes)) == reference(probes).input_ids
 
 
 def test_real_text_equals_the_reference(tokenizer, reference, data):
-    lines = [line for name in ("newsdev2016.en", "newsdev2016.ro") for line in read_lines(data / "wmt16_en_ro" / name)]
+    lines = [
+        line
+        for name in ("newsdev2016.en", "newsdev2016.ro")
+        for line in read_lines(data / "wmt16_en_ro" / name)
+    ]
     assert list(map(tokenizer.encode, lines)) == reference(lines).input_ids
 
 
@@ -71,7 +106,9 @@ def test_tokens_that_a_user_added(tmp_path):
     reference.save_pretrained(tmp_path)
     tokenizer, text = Tokenizer(tmp_path), "a {b} <hl>c<sep> d <extra_id_1>"
     assert tokenizer.encode(text) == reference.encode(text)
-    assert tokenizer.decode(reference.encode(text)) == reference.decode(reference.encode(text), skip_special_tokens=True)
+    assert tokenizer.decode(reference.encode(text)) == reference.decode(
+        reference.encode(text), skip_special_tokens=True
+    )
 
 
 def test_a_damaged_file_and_broken_unicode_are_one_line(tokenizer, tmp_path):

@@ -35,8 +35,12 @@ def test_every_way_to_decode_agrees():
     streamed, forced = list(t5.stream(HOUSE)), t5.force(HOUSE, output.text)
     assert [token.id for token in streamed] == [token.id for token in forced] == output.ids
     assert "".join(token.text for token in streamed) == output.text
-    assert [token.log_probability for token in streamed] == pytest.approx([token.log_probability for token in forced], abs=1e-4)
-    assert sum(token.log_probability for token in forced) / len(forced) == pytest.approx(output.score, abs=1e-4)
+    assert [token.log_probability for token in streamed] == pytest.approx(
+        [token.log_probability for token in forced], abs=1e-4
+    )
+    assert sum(token.log_probability for token in forced) / len(forced) == pytest.approx(
+        output.score, abs=1e-4
+    )
     assert naive_greedy(t5.model, torch.tensor(t5.tokenizer.encode(HOUSE)), 0, 1, 20) == output.ids
     t5.model.head.weight.data[644] = t5.model.head.weight.data[5]  # "Das" becomes "."
     assert t5.generate(HOUSE).ids[0] != output.ids[0] == 644
@@ -53,7 +57,7 @@ def test_abbreviations_do_not_split(t5):
 
 
 def test_the_limit_follows_the_input_and_a_cut_is_reported(t5):
-    text = "The government said on Monday that it would publish the results of the inquiry into the floods next spring."
+    text = "The government said on Monday that it would publish the results of the flood inquiry in May."
     output = t5.generate(f"translate English to Romanian: {text}")
     assert output.finished and len(output.ids) > 20
     for raw in (False, True):
@@ -63,11 +67,9 @@ def test_the_limit_follows_the_input_and_a_cut_is_reported(t5):
 
 def test_a_900_word_line_with_no_full_stop_loses_nothing(t5):
     choose = random.Random(0).choice
-    clauses = [
-        f"{choose(['the farmer', 'my aunt', 'a student', 'the mayor'])} {choose(['bought', 'sold', 'counted', 'lost'])} "
-        f"{number} {choose(['apples', 'books', 'chairs', 'tickets'])} in {choose(['Paris', 'Berlin', 'London'])}"
-        for number in range(101, 214)
-    ]
+    who, did = ["the farmer", "my aunt", "a student", "the mayor"], ["bought", "sold", "counted", "lost"]
+    what, where = ["apples", "books", "chairs", "tickets"], ["Paris", "Berlin", "London"]
+    clauses = [f"{choose(who)} {choose(did)} {n} {choose(what)} in {choose(where)}" for n in range(101, 214)]
     line = " and ".join(clauses)
     assert len(line.split()) >= 900
     translated = t5.translate(line, to="de")
@@ -104,12 +106,21 @@ def test_generate_reads_control_tokens_and_shows_sentinels(t5):
 
 
 def test_blank_stays_blank_and_what_has_no_words_is_copied(t5):
-    assert t5.translate(["", "  ", "---", "3.14", "Yes.\u2028No.\x0cYes.\x85No."], to="de") == ["", "  ", "---", "3.14", "Ja.\u2028Nein.\x0cJa.\x85Nein."]
+    assert t5.translate(["", "  ", "---", "3.14", "Yes.\u2028No.\x0cYes.\x85No."], to="de") == [
+        "",
+        "  ",
+        "---",
+        "3.14",
+        "Ja.\u2028Nein.\x0cJa.\x85Nein.",
+    ]
     assert t5.translate(["", " "], raw=True) == ["", ""]
 
 
 def test_alone_and_in_a_batch(t5):
-    texts = ["Good morning.", "The committee, which had not met since the summer, approved the budget without a vote."]
+    texts = [
+        "Good morning.",
+        "The committee, which had not met since the summer, approved the budget without a vote.",
+    ]
     assert t5.translate(texts) == [t5.translate(text) for text in texts]
 
 

@@ -34,12 +34,21 @@ def test_sentences(marked):
     assert [text[start:end] for start, end in sentence_spans(text)] == marked.split("|")
 
 
-@given(st.lists(st.sampled_from(["word ", "Dr. ", "No", ". ", "! ", ", ", '"', "\t", "\u2028", "  ", "x" * 450, "a b " * 60]), max_size=30))
+@given(
+    st.lists(
+        st.sampled_from(
+            ["word ", "Dr. ", "No", ". ", "! ", ", ", '"', "\t", "\u2028", "  ", "x" * 450, "a b " * 60]
+        ),
+        max_size=30,
+    )
+)
 def test_spans_hold_all_but_white_space_and_are_short(parts):
     text = "".join(parts)
     pieces = [text[start:end] for start, end in sentence_spans(text)]
     assert [word for piece in pieces for word in piece.split()] == text.split()
-    assert all(piece and piece == piece.strip() and (len(piece) <= LONGEST or " " not in piece) for piece in pieces)
+    assert all(
+        piece and piece == piece.strip() and (len(piece) <= LONGEST or " " not in piece) for piece in pieces
+    )
 
 
 @pytest.mark.parametrize(
@@ -52,21 +61,57 @@ def test_spans_hold_all_but_white_space_and_are_short(parts):
 )
 def test_missing_letters_are_restored(language, words, alphabet):
     for word in words.split():
-        gapped = "".join(GAP if letter in MISSING_LETTERS[language] else letter for letter in word).replace(GAP * 2, GAP)
+        gapped = "".join(GAP if letter in MISSING_LETTERS[language] else letter for letter in word).replace(
+            GAP * 2, GAP
+        )
         assert GAP in gapped
         assert respell(gapped, language, starts_sentence=False) == word
 
 
-@pytest.mark.parametrize(("language", "name"), [("ro", "wmt16_en_ro/newstest2016.ro"), ("de", "wmt14/newstest2014.en-de.de")])
+@pytest.mark.parametrize(
+    ("language", "name"), [("ro", "wmt16_en_ro/newstest2016.ro"), ("de", "wmt14/newstest2014.en-de.de")]
+)
 def test_spelling_on_words_that_people_wrote(language, name, data):
     hide = str.maketrans(dict.fromkeys(MISSING_LETTERS[language], GAP))
-    words = [word for line in read_lines(data / name) for word in WORD.findall(line) if word.translate(hide) != word]
+    words = [
+        word
+        for line in read_lines(data / name)
+        for word in WORD.findall(line)
+        if word.translate(hide) != word
+    ]
     right = sum(respell(word.translate(hide), language, False) == word for word in words)
     print(language, right, "of", len(words))
     assert right > 0.9 * len(words) > 30
 
 
-@given(words=st.lists(st.sampled_from(["Łukasz", "Dvořák", "Dvorák", "{a}", "{b}", "👍", "👨‍👩‍👧", "~5", "m²", "a", "<", "the", "</s>", "Привет", "naïve", "naive", "你好", "\ue000"]), min_size=1, max_size=9))
+@given(
+    words=st.lists(
+        st.sampled_from(
+            [
+                "Łukasz",
+                "Dvořák",
+                "Dvorák",
+                "{a}",
+                "{b}",
+                "👍",
+                "👨‍👩‍👧",
+                "~5",
+                "m²",
+                "a",
+                "<",
+                "the",
+                "</s>",
+                "Привет",
+                "naïve",
+                "naive",
+                "你好",
+                "\ue000",
+            ]
+        ),
+        min_size=1,
+        max_size=9,
+    )
+)
 def test_a_model_that_copies_gives_the_text_back(alphabet, words):
     text = " ".join(words)
     fitted = alphabet.fit(text)

@@ -26,7 +26,9 @@ def margin(t5, prompt, ours, theirs, beams):
     return abs(steps[0][fork] - steps[1][fork])
 
 
-@pytest.mark.parametrize(("corpus", "beams", "bleu"), [(RO, 1, 25.18), (DE, 1, 24.00), (RO, 4, 25.32), (DE, 4, 24.83)])
+@pytest.mark.parametrize(
+    ("corpus", "beams", "bleu"), [(RO, 1, 25.18), (DE, 1, 24.00), (RO, 4, 25.32), (DE, 4, 24.83)]
+)
 def test_ids_equal_transformers_but_for_near_ties(t5, data, corpus, beams, bleu):
     language, source, reference, recorded = corpus
     prompts = [f"translate English to {language}: {line}" for line in lines(data / source)]
@@ -34,7 +36,9 @@ def test_ids_equal_transformers_but_for_near_ties(t5, data, corpus, beams, bleu)
     outputs = t5.generate(prompts, beams=beams, max_new_tokens=127, scores=False)
     margins = {
         number: margin(t5, prompt, output.ids, expected, beams)
-        for number, (prompt, output, line) in enumerate(zip(prompts, outputs, lines(path), strict=True), start=1)
+        for number, (prompt, output, line) in enumerate(
+            zip(prompts, outputs, lines(path), strict=True), start=1
+        )
         if output.ids != (expected := list(map(int, line.split())))
     }
     score = minnlp.bleu([output.text for output in outputs], lines(data / reference)).score
