@@ -10,6 +10,8 @@ from minnlp.errors import MinnlpWarning as MinnlpWarning
 _HOMES = {
     "load": "minnlp.translation.pipeline",
     "finetune": "minnlp.translation.finetune",
+    "train_classifier": "minnlp.classification",
+    "Classifier": "minnlp.classification",
     "bleu": "minnlp.metrics",
     "sentence_bleu": "minnlp.metrics",
     "chrf": "minnlp.metrics",

@@ -2,7 +2,7 @@
 
 import threading
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 
 import torch
@@ -22,7 +22,7 @@ from minnlp.fast.ragged import RaggedDecoder
 from minnlp.t5.model import T5
 
 PRECISIONS = ("fp32", "bf16", "int8")
-CACHED_TOKENS = 14_000  # on a CPU: 330 MiB for t5-small
+CACHED_TOKENS = 19_000  # on a CPU: 445 MiB for t5-small
 CPU_ROWS, GPU_ROWS = 128, 8192
 MOST_LANES, ROWS_WORTH_A_LANE = 4, 8  # more lanes would queue for the GIL
 TOKENS_WORTH_PACKING = 150  # below this many source tokens, preparing the weights takes longer than it saves
@@ -49,6 +49,8 @@ class Engine:
         """While `private` is true, nobody else holds the model, so it need not be checked for changes."""
         self.model, self.private = model, private
         self.precision = usable_precision(precision, self.device)
+        self.cached_tokens = CACHED_TOKENS
+        self.after_packing: Callable[[], None] = lambda: None
         self._lock = threading.Lock()
         self._tokens_seen = 0
         self._prepared_for: object = None
@@ -97,19 +99,22 @@ class Engine:
     def _memory(self) -> int:
         """Bytes for the key/value caches."""
         if self.device.type != "cuda":
-            return CACHED_TOKENS * cache_bytes_per_token(self.model.config)
+            return self.cached_tokens * cache_bytes_per_token(self.model.config)
         unused = torch.cuda.memory_reserved(self.device) - torch.cuda.memory_allocated(self.device)
         return (torch.cuda.mem_get_info(self.device)[0] + unused) // 2
 
+    @torch.inference_mode(False)  # what is prepared outlives the caller's mode
     @torch.no_grad()
     def _prepare(self, pack: bool) -> None:
         wanted = (pack, None if self.private else watch.fingerprint(self.model))
         if wanted == self._prepared_for:
             return
         self._twin = for_inference(self.model, partial(self._product, pack=pack))
-        self._head = FastHead(self.model.head.weight.detach(), self._twin.head)
+        self._head = FastHead(self.model.head.weight, self._twin.head)
         self._graphs = Graphs()
         self._prepared_for = wanted
+        if pack and self.private:
+            self.after_packing()
 
     def _product(self, path: str, weight: Tensor, pack: bool) -> kernels.Product:
         config = self.model.config

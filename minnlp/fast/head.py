@@ -90,7 +90,8 @@ class Screen:
         order = sizes.argsort()
         self.tokens = torch.cat([order, order[-1:].expand(-len(order) % BLOCK)]).view(-1, BLOCK)
         parts = [self._quantise_blocks(tokens) for tokens in self.tokens.split(8)]
-        self.integers, self.scales, self.norms = (torch.cat(part) for part in zip(*parts, strict=True))
+        integers, scales, self.norms = (torch.cat(part) for part in zip(*parts, strict=True))
+        self.product = kernels.integer_product(integers, scales.repeat_interleave(BLOCK))
 
     def _quantise_blocks(self, tokens: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         blocks = self.weight[tokens] / self.balance
@@ -104,18 +105,17 @@ class Screen:
         """Each row's likeliest token, or None where the bound rules out too little to help."""
         x = hidden * self.balance
         integers, scale = quantise(x)
-        rough = kernels.integer_product(integers, self.integers).view(len(x), -1, BLOCK)
-        unit = scale * self.scales  # [rows, blocks], like `error` and `peaks`
+        rough = self.product(integers).view(len(x), -1, BLOCK)  # the logits, over each row's scale
         error = torch.stack([x.norm(dim=1), (x - integers * scale).norm(dim=1)], dim=1) @ self.norms.T
-        peaks = rough.amax(-1)
-        surely_reached = (peaks * unit - error).amax(1, keepdim=True)
-        needed = ((surely_reached - error) / unit).numpy()
+        peaks = rough.amax(-1)  # [rows, blocks], like `error`
+        surely_reached = (peaks * scale - error).amax(1, keepdim=True)
+        needed = ((surely_reached - error) / scale).numpy()
 
         rows, blocks = np.nonzero(peaks.numpy() >= needed)
         pairs, places = np.nonzero(rough.numpy()[rows, blocks] >= needed[rows, blocks, None])
         if len(pairs) > LONGEST_SHORTLIST * len(x) or not np.isfinite(needed).all():
             return None
         rows, tokens = rows[pairs], self.tokens.numpy()[blocks[pairs], places]
-        logits = np.einsum("ij,ij->i", hidden.numpy()[rows], self.weight.numpy()[tokens])
+        logits = np.einsum("ij,ij->i", hidden.numpy()[rows], self.weight.detach().numpy()[tokens])
         ranking = np.lexsort((tokens, -logits, rows))
         return torch.from_numpy(tokens[ranking[rows.searchsorted(np.arange(len(x)))]])

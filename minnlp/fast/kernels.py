@@ -3,6 +3,7 @@
 Each `has_` function tries the real operator once, so a build without it takes a slower path.
 """
 
+import os
 import warnings
 from collections.abc import Callable
 from functools import cache, wraps
@@ -11,6 +12,10 @@ import torch
 from torch import Tensor
 
 Product = Callable[[Tensor], Tensor]  # x → x @ weight.T
+
+# oneDNN builds a kernel of up to 2 MB for each new shape, and by default it and torch each keep 1,024.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
+os.environ.setdefault("LRU_CACHE_CAPACITY", "64")
 
 
 def probe(check: Callable[[], object]) -> Callable[[], bool]:
@@ -37,13 +42,19 @@ def half_product(weight: Tensor) -> Product:
     """FBGEMM: weights stored as float16, arithmetic in float32."""
     with warnings.catch_warnings(action="ignore"):
         packed = torch.ops.quantized.linear_prepack_fp16(weight, None)
-    operator = torch.ops.quantized.linear_dynamic_fp16
+    operator = (
+        torch.ops.quantized.linear_dynamic_fp16._op
+    )  # its Python wrapper costs a tenth of a small product
     return lambda x: operator(x, packed)
 
 
-def integer_product(x: Tensor, weight: Tensor) -> Tensor:
-    """x @ weight.T for int8 matrices, summed exactly in int32."""
-    return torch._int_mm(x, weight.T)
+def integer_product(weight: Tensor, scales: Tensor) -> Product:
+    """oneDNN: int8 inputs and weights, summed exactly, then multiplied by each output's scale in float32."""
+    packed = torch.ops.onednn.qlinear_prepack(weight, [128, weight.shape[1]])
+    zero_points = torch.zeros(len(weight), dtype=torch.long)
+    operator = torch.ops.onednn.qlinear_pointwise.default
+    settings = (1.0, 128, packed, scales, zero_points, None, 1.0, 0, torch.float32, "none", [], "")
+    return lambda x: operator(x.view(torch.uint8) ^ 128, *settings)  # only unsigned inputs have a fast kernel
 
 
 def weighted_sums(table: Tensor, rows: Tensor, starts: Tensor, weights: Tensor) -> Tensor:
@@ -73,9 +84,12 @@ def has_bf16() -> bool:
 
 @probe
 def has_int8() -> bool:
-    """Without VNNI, torch's integer product is a slow loop or overflows 16 bits."""
+    """Without VNNI, the integer product overflows 16 bits."""
     large = torch.full((32, 64), 127, dtype=torch.int8)
-    return torch.cpu._is_vnni_supported() and integer_product(large, large)[0, 0].item() == 64 * 127**2
+    return (
+        torch.cpu._is_vnni_supported()
+        and integer_product(large, torch.ones(32))(large)[0, 0].item() == 64 * 127**2
+    )
 
 
 def has_hooks(model: torch.nn.Module) -> bool:

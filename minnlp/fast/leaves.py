@@ -31,7 +31,7 @@ def for_inference(model: T5, product_for: Callable[[str, Tensor], Product]) -> T
     def leaf_for(path: str, module: nn.Module) -> Leaf | None:
         match module:
             case nn.Linear():
-                return product_for(path, module.weight.detach())
+                return product_for(path, module.weight)
             case DotProduct():
                 return attend
             case RMSNorm():

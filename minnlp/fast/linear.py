@@ -9,6 +9,7 @@ from torch.nn import functional as F
 
 from minnlp.fast import kernels
 from minnlp.fast.kernels import Product
+from minnlp.fast.memory import aligned_zeros
 
 FLOAT32_ROUNDING = 2**-24
 DENSEST_SPARSE_INPUT = 0.15
@@ -41,7 +42,8 @@ def exact(weight: Tensor) -> Product:
 
 def sparse(weight: Tensor) -> Product:
     """For inputs that are mostly zero. After ReLU, about 5% of a trained T5's neurons are not."""
-    columns, dense, width = weight.T.contiguous(), unpacked(weight), weight.shape[1]
+    columns = torch.from_numpy(aligned_zeros(*weight.T.shape)).copy_(weight.T)
+    dense, width = unpacked(weight), weight.shape[1]
 
     def product(x: Tensor) -> Tensor:
         flat = x.reshape(-1).numpy()
@@ -71,11 +73,11 @@ def quantise(x: Tensor) -> tuple[Tensor, Tensor]:
 
 def int8(weight: Tensor) -> Product:
     """Lossy: each row of the input and of the weight is rounded to 255 levels."""
-    integers, weight_scale = quantise(weight)
+    integers, scales = quantise(weight)
+    integer_product = kernels.integer_product(integers, scales[:, 0])
 
     def product(x: Tensor) -> Tensor:
-        rounded, scale = quantise(x.reshape(-1, x.shape[-1]))
-        sums = kernels.integer_product(rounded, integers).float()
-        return sums.mul_(scale).mul_(weight_scale.T).view(*x.shape[:-1], -1)
+        rounded, scale = quantise(x)
+        return integer_product(rounded).mul_(scale)
 
     return product

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
+from minnlp.fast.memory import aligned_zeros
 from minnlp.t5.config import Config
 from minnlp.t5.model import Memory
 
@@ -32,10 +33,7 @@ class Pool:
 
     def _allocate(self, capacity: int) -> None:
         heads, d_head = self.config.heads, self.config.d_head
-        # Memory that is never touched costs nothing, and numpy asks for huge pages, which are quick to touch.
-        self.stored = np.zeros(
-            (self.config.decoder_layers, 2, capacity, heads, PAGE, d_head), dtype=np.float32
-        )
+        self.stored = aligned_zeros(self.config.decoder_layers, 2, capacity, heads, PAGE, d_head)
         self.layers = [
             Memory(keys.view(-1, heads, d_head, PAGE), values)
             for keys, values in torch.from_numpy(self.stored)

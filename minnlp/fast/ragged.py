@@ -27,9 +27,9 @@ class RaggedDecoder:
         self.model, self.head, self.max_rows = model, head, max_rows
         self.beams = searches[0].settings.beams
         pages = memory // (PAGE * cache_bytes_per_token(model.config))
-        # Outputs are on average half written, so sources get two thirds of the memory.
+        # Admission goes by the sources, which get half of the memory: outputs grow to about their size.
         self.sources = Pool(
-            model.config, min(2 * pages // 3, sum(pages_for(len(search.source)) for search in searches))
+            model.config, min(pages // 2, sum(pages_for(len(search.source)) for search in searches))
         )
         self.targets = Pool(
             model.config, min(pages, self.beams * sum(pages_for(search.limit) for search in searches))

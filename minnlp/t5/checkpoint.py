@@ -1,6 +1,7 @@
 """A T5's weights, to and from the folder that transformers reads and writes."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -122,3 +123,19 @@ def save_model(model: T5, folder: Path) -> None:
         except SafetensorError as error:
             raise MinnlpError(f"{folder / WEIGHTS}: cannot write ({error}); free some space") from error
     write_json(folder / "config.json", config_as_json(model.config))
+
+
+def page_releaser(model: T5, folder: Path) -> Callable[[], None]:
+    """A function that gives back the memory which reading a freshly loaded model's weights has taken.
+
+    The weights are a mapping of the file. It moves them to a second one, which nothing has read yet.
+    """
+    unread = read_tensors(folder)
+
+    def release() -> None:
+        for name, parameter in model.named_parameters():
+            tensor = unread.pop(stored_name(name, model.config), None)
+            if tensor is not None and (tensor.dtype, tensor.device) == (parameter.dtype, parameter.device):
+                parameter.data = tensor
+
+    return release

@@ -57,6 +57,8 @@ def choose_recipe(preset: str, settings: dict[str, Any]) -> Recipe:
     training = {name: value for name, value in settings.items() if name not in own}
     if "max_steps" in training:
         training.setdefault("epochs", None)
+    if preset == "default" and training.get("epochs", PRESETS[preset].training.epochs) == 1:
+        own.setdefault("dropout", 0.0)  # no pair is seen twice, so there is nothing to memorise
     return replace(PRESETS[preset], training=replace(PRESETS[preset].training, **training), **own)
 
 

@@ -12,7 +12,7 @@ from minnlp.decoding.settings import Settings
 from minnlp.devices import choose_device
 from minnlp.errors import MinnlpError, MinnlpWarning
 from minnlp.fast.engine import Engine
-from minnlp.t5.checkpoint import load_model, save_model
+from minnlp.t5.checkpoint import load_model, page_releaser, save_model
 from minnlp.t5.hub import find_model
 from minnlp.t5.model import T5
 from minnlp.t5.tokenizer import Tokenizer
@@ -78,7 +78,9 @@ def load(
     device = choose_device(device)
     folder = find_model(name)
     model, tokenizer = load_model_and_tokenizer(folder)
-    return Pipeline(Engine(model.to(device), precision, private=True), tokenizer, TextTask.read(folder))
+    engine = Engine(model.to(device), precision, private=True)
+    engine.after_packing = page_releaser(model, folder)
+    return Pipeline(engine, tokenizer, TextTask.read(folder))
 
 
 def load_model_and_tokenizer(folder: Path) -> tuple[T5, Tokenizer]:

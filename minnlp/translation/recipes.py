@@ -33,7 +33,7 @@ class Recipe:
 
 PRESETS = {
     "default": Recipe(
-        TrainingSettings(epochs=1, learning_rate=3e-3, betas=(0.9, 0.98), warmup=0.05, clip=1.0),
+        TrainingSettings(epochs=1, learning_rate=5e-3, betas=(0.9, 0.98), warmup=0.05, clip=1.0),
         relative_rates=True,
     ),
     "textbook": Recipe(

@@ -73,7 +73,9 @@ class PairsTask(Task):
         return {"bleu": bleu(outputs, references).score, "chrf": chrf(outputs, references).score}
 
     def pipeline(self) -> Pipeline:
-        return Pipeline(Engine(self.model, private=True), self.corpus.alphabet.tokenizer, self.corpus.task)
+        engine = Engine(self.model, private=True)
+        engine.cached_tokens //= 4  # the optimiser holds most of the memory
+        return Pipeline(engine, self.corpus.alphabet.tokenizer, self.corpus.task)
 
     def fingerprint(self) -> dict[str, Any]:
         weights = hashlib.sha256()

@@ -62,7 +62,7 @@ def test_refilling_a_small_batch_and_outgrowing_the_pool_change_nothing(
     config, seed, sources, mode, rows, memory
 ):
     model = random_model(config, seed)
-    twin = for_inference(model, lambda _, weight: exact(weight))
+    twin = for_inference(model, lambda _, weight: exact(weight.detach()))
 
     def run(searches):
         head = FastHead(model.head.weight.detach(), twin.head)

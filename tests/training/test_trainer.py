@@ -6,8 +6,8 @@ import pytest
 import torch
 from huggingface_hub import ModelCard
 
+from minnlp.devices import choose_device
 from minnlp.errors import MinnlpError, UsageError
-from minnlp.training.devices import training_device
 from minnlp.training.optimizer import OPTIMIZERS
 from minnlp.training.schedule import Schedule
 from minnlp.training.trainer import train
@@ -152,4 +152,4 @@ def test_no_examples_and_no_such_device(tmp_path):
     with pytest.raises(MinnlpError, match="nothing to train on"):
         train(task, settings(), tmp_path)
     with pytest.raises(UsageError, match="not available"):
-        training_device("abacus")
+        choose_device("abacus")
