@@ -8,7 +8,7 @@ from contextlib import nullcontext
 from tqdm import tqdm
 
 from minnlp.cli.lines import Input, open_output
-from minnlp.errors import MinnlpWarning, UsageError
+from minnlp.errors import MinnlpError, MinnlpWarning, UsageError
 from minnlp.fast.sharing import Team
 from minnlp.translation.generator import Progress
 from minnlp.translation.lines import Line
@@ -51,5 +51,9 @@ def finished_windows(job: Job, source: Input, team: Team) -> Iterator[list[Line]
                 bar.update(int(done) - bar.n)
 
             lines = [Line(number, text) for number, text in enumerate(window, start=read + 1)]
-            yield team.gather(job(team.share(lines), progress))
+            try:
+                results = job(team.share(lines), progress)
+            except MinnlpError as error:  # the job knows the line, but not the file
+                raise MinnlpError(f"{source.name}, {error}") from error
+            yield team.gather(results)
             done = read = read + len(window)

@@ -1,18 +1,25 @@
 """Notices when someone changes a model, so that the fast path never serves an old one."""
 
+from functools import cache
+
 import torch
 from torch import Tensor, nn
 
 from minnlp.fast.kernels import has_hooks
+from minnlp.t5.config import Config
 from minnlp.t5.model import T5
 
 
 def is_stock(model: T5) -> bool:
     """False if a hook, a replaced module or another mode would be skipped by swapping leaves."""
-    with torch.device("meta"):
-        stock = T5(model.config).eval()
     is_float32 = all(parameter.dtype == torch.float32 for parameter in model.parameters())
-    return is_float32 and not has_hooks(model) and outline(model) == outline(stock)
+    return is_float32 and not has_hooks(model) and outline(model) == stock_outline(model.config)
+
+
+@cache
+def stock_outline(config: Config) -> list[object]:
+    with torch.device("meta"):
+        return outline(T5(config).eval())
 
 
 def outline(model: nn.Module) -> list[object]:

@@ -55,6 +55,8 @@ class TokenizerFiles:
         for name, content in self._bytes.items():
             with atomic_path(folder / name) as scratch:
                 scratch.write_bytes(content)
+        for name in NAMES - self._bytes.keys():  # left by another model, it would be read with ours
+            (folder / name).unlink(missing_ok=True)
 
 
 def rebuild_sentencepiece(full: dict[str, Any]) -> bytes:

@@ -19,7 +19,7 @@ from minnlp.t5.tokenizer import Tokenizer
 from minnlp.translation.alphabet import Alphabet
 from minnlp.translation.generator import Generator
 from minnlp.translation.lines import Line, Prompter
-from minnlp.translation.tasks import TextTask, choose_task
+from minnlp.translation.tasks import TASK_FILE, TextTask, choose_task
 from minnlp.translation.translator import Translator
 
 RAW_LIMIT = 127  # the published recipe's 128, less the start token
@@ -69,6 +69,8 @@ class Pipeline(Generator):
         self.tokenizer.save(folder)
         if self.task:
             self.task.save(folder)
+        else:
+            (folder / TASK_FILE).unlink(missing_ok=True)
 
 
 def load(

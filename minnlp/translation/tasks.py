@@ -7,7 +7,7 @@ from minnlp.data.files import read_json, write_json
 from minnlp.data.languages import CODES, NAMES
 from minnlp.errors import MinnlpError, UsageError
 
-FILE = "minnlp.json"
+TASK_FILE = "minnlp.json"
 FORMAT = 1
 STOCK_TARGETS = ("ro", "de", "fr")
 
@@ -26,17 +26,17 @@ class TextTask:
     @classmethod
     def read(cls, folder: Path) -> "TextTask | None":
         """What the model in the folder was fine-tuned for, if minnlp did that."""
-        if not (folder / FILE).exists():
+        if not (folder / TASK_FILE).exists():
             return None
-        stored = read_json(folder / FILE)
+        stored = read_json(folder / TASK_FILE)
         if stored.get("format") != FORMAT or not isinstance(stored.get("prefix"), str):
             raise MinnlpError(
-                f"{folder / FILE}: not a task in format {FORMAT}; upgrade minnlp, or copy it again"
+                f"{folder / TASK_FILE}: not a task in format {FORMAT}; upgrade minnlp, or copy it again"
             )
         return cls(stored["prefix"], stored.get("source"), stored.get("target"))
 
     def save(self, folder: Path) -> None:
-        write_json(folder / FILE, {"format": FORMAT, **asdict(self)})
+        write_json(folder / TASK_FILE, {"format": FORMAT, **asdict(self)})
 
 
 def code_of(language: str) -> str:

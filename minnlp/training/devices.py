@@ -1,6 +1,14 @@
-"""In what precision to train."""
+"""What depends on the device: the precision, and the seeding of dropout."""
 
 import torch
+
+
+def seed_dropout(seed: int, device: torch.device) -> None:
+    """torch.manual_seed spends longer on absent GPUs than a small network does on a step."""
+    if device.type == "cpu":
+        torch.default_generator.manual_seed(seed)
+    else:
+        torch.manual_seed(seed)
 
 
 def uses_bf16(precision: str, device: torch.device) -> bool:
