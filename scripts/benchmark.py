@@ -2,7 +2,8 @@
 
     MINNLP_DATA=corpora python scripts/benchmark.py [ROW ...] [--rounds 3] [--device cuda]
 
-A time runs from text to text, after loading and a warm-up on other sentences. Needs the `bench` extra.
+A time runs from text to text, after loading and a warm-up on other sentences. PEER_BATCH overrides the
+peers' batch size. Needs the `bench` extra, and Linux or macOS.
 """
 
 import argparse

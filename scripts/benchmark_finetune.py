@@ -25,7 +25,7 @@ from minnlp.t5.hub import find_model
 
 BATCH, PREFIX = 32, "translate Romanian to English: "
 # Steps. Grouping by length sorts a quarter of the sample at a time, so it needs many to work well.
-SYSTEMS = {"minnlp": 80, "transformers, best": 80, "transformers, defaults": 20}
+SYSTEMS = {"minnlp": 80, "transformers, best": 80, "transformers, defaults": 16}
 UNTIMED = 4
 
 

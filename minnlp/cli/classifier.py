@@ -10,13 +10,13 @@ import argparse
 import json
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from minnlp.classification.columns import Layout
 from minnlp.classification.settings import PRESETS, choose_settings
+from minnlp.cli.lines import open_output, refuse_to_overwrite
 from minnlp.cli.training_options import (
     add_training_options,
     given_settings,
@@ -24,8 +24,7 @@ from minnlp.cli.training_options import (
     note,
     print_result,
 )
-from minnlp.data.files import atomic_path
-from minnlp.errors import MinnlpError, UsageError
+from minnlp.errors import UsageError
 
 if TYPE_CHECKING:
     from minnlp.classification.classifier import Classifier
@@ -125,16 +124,11 @@ def predict(args: argparse.Namespace, layout: Layout) -> None:
         raise UsageError("give either TEXT or -i FILE")
     if layout.names() and not args.input:
         raise UsageError("--text and --label name columns; give the table with -i FILE")
-    if args.input and args.output and Path(args.input).resolve() == Path(args.output).resolve():
-        raise MinnlpError(f"{args.output}: is the input, whose texts would be lost; give another name")
+    refuse_to_overwrite(args.output, args.input)
     classifier = Classifier.load(args.model)
     texts = iter(args.texts) if args.texts else read_texts(args.input, layout, classifier.layout, say=note)
     at_once = 1 if not args.input and not args.texts and sys.stdin.isatty() else LINES_AT_ONCE
-    with ExitStack() as stack:
-        output = sys.stdout
-        if args.output:
-            scratch = stack.enter_context(atomic_path(args.output))
-            output = stack.enter_context(scratch.open("w", encoding="utf-8", newline="\n"))
+    with open_output(args.output) as output:
         lines = json_lines if args.json else plain_lines
         while batch := list(islice(texts, at_once)):
             print(*lines(classifier, batch, args.explain), sep="\n", file=output, flush=True)

@@ -1,47 +1,29 @@
 """Chooses, from the model, the machine and the size of the job, how searches are run."""
 
 import threading
-import warnings
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+from functools import partial
 
 import torch
-from torch import Tensor
 
 from minnlp.decoding import scheduler
 from minnlp.decoding.decoder import Decoder
 from minnlp.decoding.search import Search
-from minnlp.errors import MinnlpError, MinnlpWarning, UsageError
-from minnlp.fast import kernels, linear, watch
+from minnlp.errors import MinnlpError
+from minnlp.fast import watch
 from minnlp.fast.graphs import GraphDecoder, Graphs
 from minnlp.fast.head import FastHead
 from minnlp.fast.lanes import side_by_side
 from minnlp.fast.leaves import for_inference
 from minnlp.fast.plain import PlainDecoder, cache_bytes_per_token
+from minnlp.fast.precision import choose_product, usable_precision
 from minnlp.fast.ragged import RaggedDecoder
 from minnlp.t5.model import T5
 
-PRECISIONS = ("fp32", "bf16", "int8")
 CACHED_TOKENS = 19_000  # on a CPU: 445 MiB for t5-small
 CPU_ROWS, GPU_ROWS = 128, 8192
 MOST_LANES, ROWS_WORTH_A_LANE = 4, 8  # more lanes would queue for the GIL
 TOKENS_WORTH_PACKING = 150  # below this many source tokens, preparing the weights takes longer than it saves
-
-
-def usable_precision(precision: str, device: torch.device) -> str:
-    if precision in ("fp16", "float16", "half"):
-        raise UsageError("float16 is too narrow for T5's activations, which overflow it; use bf16")
-    if precision not in PRECISIONS:
-        raise UsageError(f"unknown precision {precision!r}; choose {', '.join(PRECISIONS)}")
-    on_cpu = device.type == "cpu"
-    if precision == "bf16" and not (kernels.has_bf16() if on_cpu else device.type == "cuda"):
-        missing = "bf16"
-    elif precision == "int8" and not (on_cpu and kernels.has_int8()):
-        missing = "int8"
-    else:
-        return precision
-    warnings.warn(f"no fast {missing} kernel for this {device.type}; using fp32", MinnlpWarning, stacklevel=2)
-    return "fp32"
 
 
 class Engine:
@@ -89,6 +71,8 @@ class Engine:
         if self.device.type != "cpu":
             return [(PlainDecoder(twin, memory, max_rows), searches)]
         rows = len(searches) * searches[0].settings.beams
+        if rows == 1:  # no padding to skip, so pages would only add operations
+            return [(PlainDecoder(twin, memory, max_rows, head), searches)]
         count = max(1, min(MOST_LANES, torch.get_num_threads(), len(searches), rows // ROWS_WORTH_A_LANE))
         by_length = sorted(searches, key=lambda search: len(search.source))
         shares = [by_length[lane::count] for lane in range(count)]
@@ -109,27 +93,11 @@ class Engine:
         wanted = (pack, None if self.private else watch.fingerprint(self.model))
         if wanted == self._prepared_for:
             return
-        self._twin = for_inference(self.model, partial(self._product, pack=pack))
+        self._twin = for_inference(
+            self.model, partial(choose_product, self.model.config, self.precision, pack)
+        )
         self._head = FastHead(self.model.head.weight, self._twin.head)
         self._graphs = Graphs()
         self._prepared_for = wanted
         if pack and self.private:
             self.after_packing()
-
-    def _product(self, path: str, weight: Tensor, pack: bool) -> kernels.Product:
-        config = self.model.config
-        if not weight.is_cpu:
-            return (
-                linear.bf16(weight)
-                if self.precision == "bf16"
-                else partial(torch.nn.functional.linear, weight=weight)
-            )
-        if not pack:
-            return linear.unpacked(weight)
-        if path == "head":  # prepared on first use: screened greedy decoding may never need it
-            lossy = self.precision != "fp32" and kernels.has_bf16()
-            product = cache(partial(linear.bf16 if lossy else linear.packed, weight))
-            return lambda hidden: product()(hidden)
-        if path.endswith("down") and config.activation == "relu":
-            return linear.sparse(weight)
-        return {"fp32": linear.exact, "bf16": linear.bf16, "int8": linear.int8}[self.precision](weight)

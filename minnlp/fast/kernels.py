@@ -42,17 +42,20 @@ def half_product(weight: Tensor) -> Product:
     """FBGEMM: weights stored as float16, arithmetic in float32."""
     with warnings.catch_warnings(action="ignore"):
         packed = torch.ops.quantized.linear_prepack_fp16(weight, None)
-    operator = (
-        torch.ops.quantized.linear_dynamic_fp16._op
-    )  # its Python wrapper costs a tenth of a small product
-    return lambda x: operator(x, packed)
+    operator = torch.ops.quantized.linear_dynamic_fp16._op
+
+    def product(x: Tensor) -> Tensor:
+        with torch._C.DisableTorchFunction():  # asking the packed weight for an override takes 7 µs
+            return operator(x, packed)
+
+    return product
 
 
 def integer_product(weight: Tensor, scales: Tensor) -> Product:
     """oneDNN: int8 inputs and weights, summed exactly, then multiplied by each output's scale in float32."""
     packed = torch.ops.onednn.qlinear_prepack(weight, [128, weight.shape[1]])
     zero_points = torch.zeros(len(weight), dtype=torch.long)
-    operator = torch.ops.onednn.qlinear_pointwise.default
+    operator = torch.ops.onednn.qlinear_pointwise.default._op
     settings = (1.0, 128, packed, scales, zero_points, None, 1.0, 0, torch.float32, "none", [], "")
     return lambda x: operator(x.view(torch.uint8) ^ 128, *settings)  # only unsigned inputs have a fast kernel
 

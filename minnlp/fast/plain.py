@@ -21,9 +21,9 @@ def cache_bytes_per_token(config: Config) -> int:
 class PlainDecoder:
     start = START
 
-    def __init__(self, model: T5, memory: int, max_rows: int) -> None:
+    def __init__(self, model: T5, memory: int, max_rows: int, head: Head | None = None) -> None:
         self.model, self.memory, self.max_rows = model, memory, max_rows
-        self.head = Head(model.head)
+        self.head = head or Head(model.head)
         self.device = model.embedding.weight.device
         self.origins: list[int] = []  # for each row, which of the batch's sources it decodes
 

@@ -66,7 +66,7 @@ def test_failures_are_one_line_and_lose_nothing(model, tmp_path, capsys):
     source = write_csv(tmp_path / "a.csv", examples())
     before = source.read_bytes()
     for status, *command in [
-        (1, "predict", model, "-i", source, "-o", source),
+        (2, "predict", model, "-i", source, "-o", source),
         (1, "predict", model, "-i", tmp_path / "absent.txt", "-o", source),
         (2, "predict", model, "text", "-i", source),
         (1, "evaluate", tmp_path, source),

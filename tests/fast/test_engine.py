@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from minnlp import MinnlpError, MinnlpWarning
 from minnlp.decoding import scheduler
-from minnlp.fast import engine, kernels
+from minnlp.fast import kernels
 from minnlp.fast.engine import Engine
 from minnlp.fast.graphs import GraphDecoder
 from minnlp.fast.head import FastHead
@@ -178,4 +178,4 @@ def test_lossy_modes_are_close_and_asked_for_by_name(precision):
 
 def test_float16_is_refused():
     with pytest.raises(MinnlpError, match="use bf16"):
-        engine.usable_precision("fp16", torch.device("cpu"))
+        Engine(random_model(), "fp16")
