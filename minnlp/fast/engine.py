@@ -20,7 +20,7 @@ from minnlp.fast.precision import choose_product, usable_precision
 from minnlp.fast.ragged import RaggedDecoder
 from minnlp.t5.model import T5
 
-CACHED_TOKENS = 19_000  # on a CPU: 445 MiB for t5-small
+CACHED_TOKENS = 15_000  # on a CPU: 350 MiB for t5-small
 CPU_ROWS, GPU_ROWS = 128, 8192
 MOST_LANES, ROWS_WORTH_A_LANE = 4, 8  # more lanes would queue for the GIL
 TOKENS_WORTH_PACKING = 150  # below this many source tokens, preparing the weights takes longer than it saves
