@@ -6,8 +6,7 @@ because sentencepiece settles ties (`A666`, `!!!!!!`) differently from the refer
 
 import math
 import re
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Callable, Iterable
 from itertools import chain
 from pathlib import Path
 
@@ -17,9 +16,23 @@ from minnlp.t5.tokenizer_files import TokenizerFiles
 
 WORD_START = "▁"
 UNKNOWN_PENALTY = 10.0
+CACHED_WORDS = 400_000
 # The reference's clean-up of decoded text. The second rule makes "a 'red' car" into "a'red' car".
 CLEAN_UP = [(f" {mark}", mark) for mark in ".?!,"] + [(" ' ", "'")]
 CLEAN_UP += [(f" {ending}", ending) for ending in ("n't", "'m", "'s", "'ve", "'re")]
+
+
+class WordCache(dict[str, tuple[int, ...]]):
+    """Unlike lru_cache, it records nothing on a hit. When it is full it starts again."""
+
+    def __init__(self, cut: Callable[[str], tuple[int, ...]]) -> None:
+        self.cut = cut
+
+    def __missing__(self, word: str) -> tuple[int, ...]:
+        if len(self) >= CACHED_WORDS:
+            self.clear()
+        ids = self[word] = self.cut(word)
+        return ids
 
 
 class Tokenizer:
@@ -30,15 +43,15 @@ class Tokenizer:
         pieces: list[str] = self._sentencepiece.id_to_piece(ids)
         self._scores: list[float] = self._sentencepiece.get_score(ids)
         self._unknown_score = min(self._scores) - UNKNOWN_PENALTY
-        self._longest_piece = max(map(len, pieces))
 
         self._controls = {pieces[id]: id for id in (PAD, END, UNKNOWN)} | self.files.control_tokens
         self._ids = dict(zip(pieces, ids, strict=True)) | self._controls
+        self._beginnings = {piece[:end] for piece in self._ids for end in range(2, len(piece))}
         self._whole_tokens = self._controls | self.files.added_tokens
         self.pieces = dict(enumerate(pieces)) | {id: text for text, id in self._whole_tokens.items()}
         longest_first = sorted(self._whole_tokens, key=len, reverse=True)
         self._split_at_whole_tokens = re.compile(f"({'|'.join(map(re.escape, longest_first))})").split
-        self._cached_cut = lru_cache(maxsize=100_000)(lambda word: self._cut(word)[1])
+        self._cached_cut = WordCache(lambda word: tuple(self._cut(word)[1])).__getitem__
 
     def __len__(self) -> int:
         return max(self.pieces) + 1
@@ -88,13 +101,15 @@ class Tokenizer:
         # best[i]: the score of the best cut of word[:i], where its last piece starts, and that piece
         best = [(0.0, 0, PAD)] + [(-math.inf, 0, PAD)] * len(word)
         for start in range(len(word)):
-            for end in range(start + 1, min(len(word), start + self._longest_piece) + 1):
-                if (id := self._ids.get(word[start:end])) is not None:
+            for end in range(start + 1, len(word) + 1):
+                if (id := self._ids.get(piece := word[start:end])) is not None:
                     score = self._scores[id] if id < len(self._scores) else 0.0
                 elif end == start + 1:
                     id, score = UNKNOWN, self._unknown_score
-                else:
+                elif piece in self._beginnings:
                     continue
+                else:
+                    break
                 if best[start][0] + score > best[end][0]:
                     best[end] = (best[start][0] + score, start, id)
         ids: list[int] = []

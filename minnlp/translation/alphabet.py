@@ -1,5 +1,6 @@
 """Fits text to the characters that a vocabulary has, and remembers what that took."""
 
+import re
 import unicodedata
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -25,9 +26,10 @@ class Fitted:
 class Alphabet:
     def __init__(self, tokenizer: Tokenizer) -> None:
         self.tokenizer = tokenizer
-        self._known: set[str] = set()
         self.has = lru_cache(maxsize=100_000)(self._has)
         self.fold = lru_cache(maxsize=100_000)(self._fold)
+        usual = "".join(c for c in map(chr, range(1, 0x220)) if self.has(c))  # Latin letters
+        self._unusual = re.compile(f"[^{re.escape(usual)}]")
 
     def _has(self, characters: str) -> bool:
         # Normalising would make x² into x2 and 1½ into 11⁄2, and would blank out U+FFFD.
@@ -45,8 +47,7 @@ class Alphabet:
         return max(usable, key=self.tokenizer.log_probability, default=word)
 
     def fit(self, text: str) -> Fitted:
-        self._known.update(filter(self.has, set(text) - self._known))
-        if "<" not in text and self._known.issuperset(text):
+        if "<" not in text and all(map(self.has, self._unusual.findall(text))):
             return Fitted(text)
         text = unicodedata.normalize("NFC", text).replace("\u2011", "-").replace("\u2010", "-")
         fitted, written = Fitted(""), set(WORD.findall(text))

@@ -1,6 +1,7 @@
 """Training pairs as ids in two flat arrays, with an account of every pair that was left out or changed."""
 
 import hashlib
+import re
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -27,7 +28,7 @@ class Corpus:
         self.counts: Counter[str] = Counter()
         self._examples: dict[str, list[int]] = {}
         # Translation restores these letters from the unknown token, so the model should go on writing that.
-        self._restorable = str.maketrans(dict.fromkeys(MISSING_LETTERS.get(task.target or "", ""), GAP))
+        self._restorable = re.compile(f"[{GAP}{MISSING_LETTERS.get(task.target or '', '')}]")
         ids, ends, self.read = array("i"), array("q", [0]), 0
         for self.read, pair in enumerate(pairs, start=1):
             if self.read > MAX_PAIRS:
@@ -66,7 +67,7 @@ class Corpus:
         if self.task.target:
             fitted_source = fit_source(self.alphabet, self.task, source)
             fitted_target = self.alphabet.fit(
-                standardise(target, self.task.target).translate(self._restorable)
+                self._restorable.sub(GAP, standardise(target, self.task.target))
             )
             source, target = fitted_source.text, fitted_target.text
             folded = bool(fitted_source.folded or fitted_target.folded)

@@ -23,12 +23,14 @@ REACHES = [
     (3, 4),
     (4, 6),
 ]  # letters seen to the left and to the right
-COMMA_BELOW = str.maketrans("şţŞŢ", "șțȘȚ")
+COMMA_BELOW = dict(zip("şţŞŢ", "șțȘȚ", strict=True))
 
 
 def standardise(text: str, language: str | None) -> str:
     """Romanian has a comma under ș and ț. Old fonts, and so much of T5's training text, used a cedilla."""
-    return text.translate(COMMA_BELOW) if language == "ro" else text
+    for cedilla, comma in COMMA_BELOW.items() if language == "ro" else ():
+        text = text.replace(cedilla, comma)
+    return text
 
 
 def contexts(word: str, gap: int) -> list[str]:
