@@ -32,9 +32,7 @@ class Alphabet:
         self._unusual = re.compile(f"[^{re.escape(usual)}]")
 
     def _has(self, characters: str) -> bool:
-        # Normalising would make x² into x2 and 1½ into 11⁄2, and would blank out U+FFFD.
-        damaged = any(unicodedata.category(c) == "No" or c == "\ufffd" for c in characters)
-        return not damaged and self.tokenizer.knows(characters)
+        return not any(map(is_damaged, characters)) and self.tokenizer.knows(characters)
 
     def _fold(self, word: str) -> str:
         """The likelier of the word with its unknown letters in lower case, or without their accents."""
@@ -73,6 +71,16 @@ class Alphabet:
                     fitted.gaps.append(piece)
         fitted.text = "".join(pieces)
         return fitted
+
+
+def is_damaged(character: str) -> bool:
+    """Normalising makes x² into x2 and 1½ into 11⁄2, and drops control characters and U+FFFD."""
+    if unicodedata.category(character) == "Cc":
+        return not character.isspace()
+    gains_digits = not character.isdecimal() and any(
+        map(str.isdecimal, unicodedata.normalize("NFKC", character))
+    )
+    return gains_digits or character == "\ufffd"
 
 
 def base_letter(letter: str) -> str:

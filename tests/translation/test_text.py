@@ -97,6 +97,8 @@ def test_spelling_on_words_that_people_wrote(language, name, data):
                 "👨‍👩‍👧",
                 "~5",
                 "m²",
+                "㎡",
+                "\x1b",
                 "a",
                 "<",
                 "the",
