@@ -56,7 +56,7 @@ def integer_product(weight: Tensor, scales: Tensor) -> Product:
     packed = torch.ops.onednn.qlinear_prepack(weight, [128, weight.shape[1]])
     zero_points = torch.zeros(len(weight), dtype=torch.long)
     operator = torch.ops.onednn.qlinear_pointwise.default._op
-    settings = (1.0, 128, packed, scales, zero_points, None, 1.0, 0, torch.float32, "none", [], "")
+    settings: tuple = (1.0, 128, packed, scales, zero_points, None, 1.0, 0, torch.float32, "none", [], "")
     return lambda x: operator(x.view(torch.uint8) ^ 128, *settings)  # only unsigned inputs have a fast kernel
 
 
