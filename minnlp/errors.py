@@ -11,3 +11,10 @@ class UsageError(MinnlpError, ValueError):
 
 class MinnlpWarning(UserWarning):
     """The work went on, but the user should know something about its result."""
+
+
+def require(rules: dict[str, bool]) -> None:
+    """Raise a UsageError that states the first rule which does not hold."""
+    for rule, holds in rules.items():
+        if not holds:
+            raise UsageError(rule)

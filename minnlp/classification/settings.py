@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from minnlp.errors import UsageError
+from minnlp.errors import UsageError, require
 from minnlp.training.settings import TrainingSettings
 
 MAX_HIDDEN = 2048
@@ -36,9 +36,7 @@ class ClassifierSettings:
                 self.bayes_start and self.hidden
             ),
         }
-        for rule, holds in rules.items():
-            if not holds:
-                raise UsageError(rule)
+        require(rules)
 
 
 DEFAULT = ClassifierSettings(

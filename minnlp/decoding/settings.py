@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from minnlp.errors import UsageError
+from minnlp.errors import UsageError, require
 
 MAX_BEAMS = 256
 MAX_TOKENS = 4096  # of a source, and of an output
@@ -53,9 +53,7 @@ class Settings:
             or (self.temperature, self.top_k, self.top_p)
             == (Settings.temperature, Settings.top_k, Settings.top_p),
         }
-        for rule, holds in rules.items():
-            if not holds:
-                raise UsageError(rule)
+        require(rules)
 
     def limit(self, source_length: int) -> int:
         """The most tokens that an output may have."""

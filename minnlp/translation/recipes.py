@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from minnlp.decoding.settings import MAX_TOKENS
-from minnlp.errors import UsageError
+from minnlp.errors import require
 from minnlp.t5.config import Config
 from minnlp.training.settings import TrainingSettings
 
@@ -26,9 +26,7 @@ class Recipe:
                 2 <= limit <= MAX_TOKENS for limit in (self.max_source_tokens, self.max_target_tokens)
             ),
         }
-        for rule, holds in rules.items():
-            if not holds:
-                raise UsageError(rule)
+        require(rules)
 
 
 PRESETS = {
