@@ -8,8 +8,9 @@ from minnlp.errors import MinnlpWarning as MinnlpWarning
 
 # Each name is imported on first use, so that `--help` and scoring never wait for torch.
 _HOMES = {
-    "load": "minnlp.translation.pipeline",
-    "finetune": "minnlp.translation.finetune",
+    "load": "minnlp.api",
+    "from_model": "minnlp.api",
+    "finetune": "minnlp.finetuning.finetune",
     "train_classifier": "minnlp.classification",
     "Classifier": "minnlp.classification",
     "train_tagger": "minnlp.tagging",

@@ -21,7 +21,7 @@ from typing import NamedTuple
 from measuring import Usage, measure
 
 from minnlp.data.files import write_text
-from minnlp.data.raw_text import paragraphs
+from minnlp.data.tagged.raw_text import paragraphs
 from minnlp.data.text import read_lines
 
 SCALES = (1, 10)

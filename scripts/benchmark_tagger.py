@@ -25,9 +25,9 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence, pad_se
 from torch.utils.data import DataLoader
 
 from minnlp import Tagger, train_tagger
-from minnlp.data.conll import EMPTY
 from minnlp.data.propositions import Predicate, read_propositions
 from minnlp.data.tagged import Sentence, read_tagged
+from minnlp.data.tagged.conll import EMPTY
 from minnlp.data.vectors import read_vectors
 from minnlp.tagging.roles.labeller import annotated
 from minnlp.tagging.roles.reports import role_report, scored

@@ -4,8 +4,8 @@ import transformers
 from safetensors.torch import save
 
 from minnlp.data.files import atomic_path
-from minnlp.proof.reference import RECORDED, observe_transformers
 from minnlp.t5.hub import find_model
+from minnlp.testing.reference import RECORDED, observe_transformers
 
 for name in ("t5-small", "flan-t5-small"):
     observed = observe_transformers(find_model(name))

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from minnlp.data.column_names import words_of
-from minnlp.data.rows import fold
 from minnlp.data.tables import Table
+from minnlp.data.tables.column_names import words_of
+from minnlp.data.tables.rows import fold
 from minnlp.errors import MinnlpError
 
 LABEL_WORDS = {"label", "labels", "class", "category", "topic", "sentiment", "target", "intent", "y"}

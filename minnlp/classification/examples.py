@@ -8,9 +8,9 @@ from itertools import chain, islice
 from pathlib import Path
 
 from minnlp.classification.columns import Layout, choose_label, choose_text
-from minnlp.data.rows import Place, as_cell
 from minnlp.data.sources import resolve
 from minnlp.data.tables import Table, read_table
+from minnlp.data.tables.rows import Place, as_cell
 from minnlp.data.text import read_lines
 from minnlp.errors import MinnlpError, MinnlpWarning
 

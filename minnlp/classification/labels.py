@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from minnlp.classification.examples import Examples
-from minnlp.data.rows import fold
+from minnlp.data.tables.rows import fold
 from minnlp.data.text import read_lines
 from minnlp.errors import MinnlpError, MinnlpWarning
 

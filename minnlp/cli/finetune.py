@@ -14,7 +14,7 @@ from minnlp.cli.model_options import add_model_options
 from minnlp.cli.training_options import add_training_options, given_settings, print_result
 from minnlp.data.pairs import read_pairs
 from minnlp.errors import MinnlpError
-from minnlp.translation.recipes import PRESETS
+from minnlp.finetuning.recipes import PRESETS
 
 RECIPE_OPTIONS = ("batch_size", "dropout", "max_source_tokens", "max_target_tokens")
 
@@ -49,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from minnlp.translation.finetune import finetune
+    from minnlp.finetuning.finetune import finetune
 
     def pairs(names: list[str] | None) -> Iterable[tuple[str, str]]:
         if not names:

@@ -25,7 +25,8 @@ from minnlp.errors import MinnlpWarning, UsageError
 from minnlp.t5.config import END
 
 if TYPE_CHECKING:
-    from minnlp.generation import Generator, Output
+    from minnlp.api import Pipeline
+    from minnlp.decoding.outputs import Output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -67,7 +68,7 @@ def as_json(output: "Output") -> str:
     return json.dumps(asdict(output), ensure_ascii=False)
 
 
-def print_stream(t5: "Generator", prompt: str, settings: dict[str, Any]) -> None:
+def print_stream(t5: "Pipeline", prompt: str, settings: dict[str, Any]) -> None:
     for token in t5.stream(prompt, **settings):
         print(token.text, end="", flush=True)
     print()

@@ -23,7 +23,7 @@ from minnlp.cli.model_options import (
 from minnlp.errors import MinnlpError, require
 
 if TYPE_CHECKING:
-    from minnlp.translation.pipeline import Pipeline
+    from minnlp.api import Pipeline
 
 VIEWS = ("attention", "heads", "candidates", "search", "logit-lens", "decoder-lens", "positions")
 MAX_CHARACTERS = 10_000  # far more than fits a page; a whole corpus is refused before the model loads
@@ -81,10 +81,6 @@ def read_text(source: Input) -> str:
 
 def build_prompt(t5: "Pipeline", text: str, args: argparse.Namespace) -> tuple[str, str]:
     """The prompt as typed, and as `translate` gives it to the model."""
-    from minnlp.translation.translator import Translator, fit_source
+    from minnlp.translation import prompt_for
 
-    translator = t5.translator(args.to, args.source, args.raw)
-    if not isinstance(translator, Translator):
-        return translator.prefix + text, translator.prefix + text
-    task = translator.task
-    return task.prefix + text, task.prefix + fit_source(translator.alphabet, task, text).text
+    return prompt_for(t5, text, args.to, args.source, args.raw)

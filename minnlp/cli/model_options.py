@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from minnlp.decoding.settings import Settings
 
 if TYPE_CHECKING:
-    from minnlp.translation.pipeline import Pipeline
+    from minnlp.api import Pipeline
 
 STOPPING = {"true": True, "false": False, "never": "never"}
 
@@ -63,6 +63,6 @@ def chosen_settings(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def load_model(args: argparse.Namespace) -> "Pipeline":
-    from minnlp.translation.pipeline import load
+    from minnlp.api import load
 
     return load(args.model, args.device, args.precision)

@@ -39,7 +39,9 @@ def run(args: argparse.Namespace) -> None:
             f"{source.name} has {source.count:,} lines and {args.reference} has {len(references):,}; "
             "give the reference that belongs to this input"
         )
-    translator = load_model(args).translator(args.to, args.source, args.raw, **settings)
+    from minnlp.translation import translator_for
+
+    translator = translator_for(load_model(args), args.to, args.source, args.raw, **settings)
 
     from minnlp.cli.streaming import run_lines
 

@@ -18,11 +18,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from minnlp.proof.observation import observe_minnlp
-    from minnlp.proof.reference import observe_transformers, recording_for
-    from minnlp.proof.verify import compare
+    from minnlp.api import load
     from minnlp.t5.hub import find_model
-    from minnlp.translation.pipeline import load
+    from minnlp.testing.observation import observe_minnlp
+    from minnlp.testing.reference import observe_transformers, recording_for
+    from minnlp.testing.verify import compare
 
     t5 = load(args.model, args.device)
     recording = None if args.live else recording_for(args.model)

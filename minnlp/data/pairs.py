@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from minnlp.data.aligned import read_aligned
-from minnlp.data.column_names import (
+from minnlp.data.sources import resolve
+from minnlp.data.tables import Table, read_table
+from minnlp.data.tables.column_names import (
     SOURCE_NAMES,
     TARGET_NAMES,
     TASK_SOURCE_NAMES,
@@ -11,9 +13,7 @@ from minnlp.data.column_names import (
     language_of,
     words_of,
 )
-from minnlp.data.rows import fold
-from minnlp.data.sources import resolve
-from minnlp.data.tables import Table, read_table
+from minnlp.data.tables.rows import fold
 from minnlp.errors import MinnlpError, UsageError
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from minnlp.data.conll import COLUMNS, EMPTY, Row, word_rows
+from minnlp.data.tagged.conll import COLUMNS, EMPTY, Row, word_rows
 from minnlp.data.text import read_lines
 from minnlp.errors import MinnlpError
 

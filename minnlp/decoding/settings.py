@@ -16,6 +16,7 @@ class Settings:
     no_repeat_ngram: int = 0
     repetition_penalty: float = 1.0
     scores: bool = True  # without them, greedy decoding can skip most of the output layer
+    raw: bool = False  # decode the ids to text exactly as transformers does
 
     beams: int = 1
     n_best: int = 1

@@ -14,11 +14,13 @@ from minnlp.fast import watch
 from minnlp.fast.graphs import GraphDecoder, Graphs
 from minnlp.fast.head import FastHead
 from minnlp.fast.lanes import side_by_side
-from minnlp.fast.leaves import for_inference, for_listening
 from minnlp.fast.linear import exact, frozen, on_first_use
-from minnlp.fast.plain import PlainDecoder, cache_bytes_per_token
 from minnlp.fast.precision import choose_product, usable_precision
 from minnlp.fast.ragged import RaggedDecoder
+from minnlp.fast.swapping import for_inference, for_listening
+from minnlp.t5.batch import pad, shift_right
+from minnlp.t5.decoder import PlainDecoder, cache_bytes_per_token
+from minnlp.t5.hooks import listeners
 from minnlp.t5.model import T5
 
 CACHED_TOKENS = 15_000  # on a CPU: 350 MiB for t5-small
@@ -53,6 +55,11 @@ class Engine:
                 self._threads.add(threading.get_ident())
         return self._model
 
+    def share_model(self) -> T5:
+        """The model, for someone who may change it."""
+        self.private = False
+        return self.model
+
     @property
     def device(self) -> torch.device:
         return self.model.embedding.weight.device
@@ -76,8 +83,8 @@ class Engine:
     def _lanes(self, searches: list[Search], max_rows: int) -> list[tuple[Decoder, list[Search]]]:
         """One or more decoders, each with the searches that it is to finish."""
         memory, tokens = self._memory(), sum(len(search.source) for search in searches)
-        if self.model.tap.listener or not self._is_stock():
-            return [(PlainDecoder(self.tapped_model(tokens), memory, max_rows), searches)]
+        if self.model.hook.function or not self._is_stock():
+            return [(PlainDecoder(self.hooked_model(tokens), memory, max_rows), searches)]
         twin, _, head, graphs = self._prepare(tokens)
         if self.device.type == "cuda" and len(searches) == 1:
             return [(GraphDecoder(twin, graphs), searches)]
@@ -93,12 +100,47 @@ class Engine:
             (RaggedDecoder(twin, head, share, memory // min(count, 2), max_rows), share) for share in shares
         ]
 
-    def tapped_model(self, tokens: int) -> T5:
+    @torch.inference_mode()
+    def cross_attention(
+        self,
+        sources: Sequence[Sequence[int]],
+        targets: Sequence[Sequence[int]],
+        heads: Sequence[tuple[int, int]],
+    ) -> list[torch.Tensor]:
+        model = self.hooked_model(sum(map(len, sources)))
+        found: dict[int, torch.Tensor] = {}
+        seen: list[torch.Tensor] = []
+
+        def record(name: str, x: torch.Tensor) -> torch.Tensor:
+            if name == "pattern":
+                seen.append(x)
+            return x
+
+        points = [
+            self.model.get_submodule(f"decoder.layers.{at}.cross_attention.dot_product.hook")
+            for at in range(len(self.model.decoder.layers))
+        ]
+        outer = listeners.set({**(listeners.get() or {}), **dict.fromkeys(points, record)})  # type: ignore
+        try:
+            order = sorted(range(len(sources)), key=lambda number: len(sources[number]))
+            for first in range(0, len(order), 16):
+                batch = order[first : first + 16]
+                seen.clear()
+                source = model.encode(*pad([sources[number] for number in batch], self.device))
+                model.decode(shift_right(pad([targets[number] for number in batch], self.device)[0]), source)
+                patterns = torch.stack([seen[layer][:, head] for layer, head in heads], dim=1).cpu()
+                for number, pattern in zip(batch, patterns, strict=True):
+                    found[number] = pattern[:, : len(targets[number]), : len(sources[number])]
+        finally:
+            listeners.reset(outer)
+        return [found[number] for number in range(len(sources))]
+
+    def hooked_model(self, tokens: int) -> T5:
         """The quickest model that skips no tap or hook, for a job of so many tokens without gradients."""
         return self._prepare(tokens).tapped_twin if self._is_stock() else self.model
 
     def differentiable_model(self) -> T5:
-        """Like `tapped_model`, with gradients for the inputs."""
+        """Like `hooked_model`, with gradients for the inputs."""
         if self.device.type != "cpu" or not self._is_stock():
             return self.model
         return for_listening(self.model, {path: frozen(weight) for path, weight in self._linears().items()})

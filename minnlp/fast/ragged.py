@@ -11,10 +11,10 @@ from torch import Tensor
 from minnlp.decoding.decoder import Head
 from minnlp.decoding.search import Search
 from minnlp.fast.attention import Tiles, list_tiles
-from minnlp.fast.plain import cache_bytes_per_token
 from minnlp.fast.pool import PAGE, Pool, pages_for
 from minnlp.t5.batch import pad
 from minnlp.t5.config import START
+from minnlp.t5.decoder import cache_bytes_per_token
 from minnlp.t5.model import T5, Source
 
 TOKENS_ENCODED_AT_ONCE = 512  # enough for matrix products to run at full rate

@@ -14,8 +14,8 @@ from minnlp.internals.names import Globs, all_names, axes_of, axis_sizes, select
 from minnlp.internals.probes import probing
 from minnlp.internals.trace import MADE_BY, Trace
 from minnlp.t5.config import Config
+from minnlp.t5.hooks import padding_allowed
 from minnlp.t5.model import T5
-from minnlp.t5.taps import padding_allowed
 
 CHOICES = ("heads", "neurons", "positions")
 Indices = int | Iterable[int] | slice | None

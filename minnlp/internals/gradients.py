@@ -2,13 +2,12 @@
 
 import warnings
 from functools import cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import torch
 from torch import Tensor
 
 from minnlp.errors import MinnlpWarning, require
-from minnlp.generation import Generator
 from minnlp.internals.grid import Grid
 from minnlp.internals.probes import probing
 from minnlp.internals.trace import Trace, check_trace
@@ -16,17 +15,19 @@ from minnlp.t5.batch import shift_right
 from minnlp.t5.config import UNKNOWN
 from minnlp.t5.model import T5
 
+if TYPE_CHECKING:
+    from minnlp.api import Pipeline
 MOST_POINTS, MOST_TOKENS = 729, 256
 
 
 class Line:
     """The straight line from a baseline (at 0) to the source's embeddings (at 1), with the output fixed."""
 
-    def __init__(self, t5: Generator, trace: Trace, baseline: Tensor) -> None:
+    def __init__(self, t5: "Pipeline", trace: Trace, baseline: Tensor) -> None:
         longest = max(len(trace.source_ids), len(trace.ids))  # each output token costs a backward pass
         require({f"gradients take up to {MOST_TOKENS} tokens, not {longest}": longest <= MOST_TOKENS})
-        self.model, self.quick_model = t5.engine.model, t5.engine.differentiable_model()
-        self.sources = torch.tensor([trace.source_ids], device=t5.engine.device)
+        self.model, self.quick_model = t5.read_only_model, t5.differentiable_model()
+        self.sources = torch.tensor([trace.source_ids], device=t5.device)
         self.targets = self.sources.new_tensor([trace.ids])
         self.baseline = baseline.detach()
         self.direction = embed(self.model, self.sources) - self.baseline
@@ -61,13 +62,13 @@ class Line:
 
 def embed(model: T5, ids: Tensor) -> Tensor:
     """Embeddings [1, source, d_model], as any edits in force leave them."""
-    return model.encoder.tap("embedding", model.embedding(ids)).detach()
+    return model.encoder.hook("embedding", model.embedding(ids)).detach()
 
 
 @torch.inference_mode(False)
-def gradient_times_input(t5: Generator, trace: Trace) -> Grid:
-    check_trace(trace, t5.engine.model.config)
-    slopes = Line(t5, trace, torch.zeros((), device=t5.engine.device)).slopes([1.0])[0]
+def gradient_times_input(t5: "Pipeline", trace: Trace) -> Grid:
+    check_trace(trace, t5.read_only_model.config)
+    slopes = Line(t5, trace, torch.zeros((), device=t5.device)).slopes([1.0])[0]
     return Grid(slopes.cpu(), trace.target_tokens, trace.source_tokens, "gradient × input")
 
 
@@ -78,17 +79,17 @@ class Stretch(NamedTuple):
 
 
 @torch.inference_mode(False)
-def integrated_gradients(t5: Generator, trace: Trace, tolerance: float = 0.05) -> Grid:
+def integrated_gradients(t5: "Pipeline", trace: Trace, tolerance: float = 0.05) -> Grid:
     """A row adds up to the rise in that token's log-probability from a sentence of unknown tokens to the
     real one (Sundararajan et al., 2017), within `tolerance` times the rise, or times 1 for a smaller rise.
 
     The rise is sudden, and evenly spaced points miss it. So the stretch that misses most is cut in three.
     """
-    check_trace(trace, t5.engine.model.config)
+    check_trace(trace, t5.read_only_model.config)
     require({"tolerance must be above 0": tolerance > 0})
     # Zeros make a poor baseline, since the first norm undoes scaling; without its prefix, T5 is chaotic.
     blanked = [UNKNOWN if at in trace.sentence else id for at, id in enumerate(trace.source_ids)]
-    line = Line(t5, trace, embed(t5.engine.model, torch.tensor([blanked], device=t5.engine.device)))
+    line = Line(t5, trace, embed(t5.read_only_model, torch.tensor([blanked], device=t5.device)))
     height = cache(line.height)
     allowed = tolerance * (height(1.0) - height(0.0)).abs().clamp(min=1)
 

@@ -4,22 +4,24 @@ import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import torch
 from torch import Tensor
 
 from minnlp.decoding import scheduler
+from minnlp.decoding.outputs import Output
 from minnlp.decoding.settings import Settings
 from minnlp.errors import require
-from minnlp.fast.plain import PlainDecoder
-from minnlp.generation import Generator, Output
 from minnlp.internals.grid import Grid
 from minnlp.internals.names import all_names, select
 from minnlp.internals.probes import probing
 from minnlp.internals.trace import Trace, check_trace
+from minnlp.t5.decoder import PlainDecoder
 from minnlp.t5.model import T5
 
+if TYPE_CHECKING:
+    from minnlp.api import Pipeline
 TOKENS_AT_ONCE = 256  # of source, in each depth of the DecoderLens
 
 
@@ -37,9 +39,9 @@ class Lens:
         return "\n".join(f"{layer:<10}{row}" for layer, row in zip(self.layers, rows, strict=True))
 
 
-def stream_between_layers(t5: Generator, stack: str) -> dict[str, str]:
+def stream_between_layers(t5: "Pipeline", stack: str) -> dict[str, str]:
     """The name of the residual stream below the first layer and above each, by a short label."""
-    names = select(f"{stack}.*.after_feed_forward", all_names(t5.engine.model.config))
+    names = select(f"{stack}.*.after_feed_forward", all_names(t5.read_only_model.config))
     return {"embedding": f"{stack}.embedding"} | {f"layer {layer}": name for layer, name in enumerate(names)}
 
 
@@ -68,11 +70,11 @@ def direct_shares(model: T5, parts: Tensor, ids: list[int]) -> Tensor:
 
 
 @torch.no_grad()
-def logit_lens(t5: Generator, trace: Trace, k: int = 5) -> Lens:
+def logit_lens(t5: "Pipeline", trace: Trace, k: int = 5) -> Lens:
     """Read the decoder's residual stream after each layer with the final norm and the output head."""
-    check_trace(trace, t5.engine.model.config)
-    model, streams = t5.engine.tapped_model(0), stream_between_layers(t5, "decoder")
-    ids = torch.tensor(trace.ids, device=t5.engine.device)[:, None]
+    check_trace(trace, t5.read_only_model.config)
+    model, streams = t5.hooked_model(0), stream_between_layers(t5, "decoder")
+    ids = torch.tensor(trace.ids, device=t5.device)[:, None]
     readings = []
     for name in streams.values():
         probabilities = read_stream(model, trace[name].to(ids.device))
@@ -84,10 +86,10 @@ def logit_lens(t5: Generator, trace: Trace, k: int = 5) -> Lens:
 
 
 @overload
-def decoder_lens(t5: Generator, prompts: str, **settings: Any) -> dict[str, Output]: ...
+def decoder_lens(t5: "Pipeline", prompts: str, **settings: Any) -> dict[str, Output]: ...
 @overload
-def decoder_lens(t5: Generator, prompts: Iterable[str], **settings: Any) -> dict[str, list[Output]]: ...
-def decoder_lens(t5: Generator, prompts: str | Iterable[str], **settings: Any) -> dict[str, Any]:
+def decoder_lens(t5: "Pipeline", prompts: Iterable[str], **settings: Any) -> dict[str, list[Output]]: ...
+def decoder_lens(t5: "Pipeline", prompts: str | Iterable[str], **settings: Any) -> dict[str, Any]:
     """Generate from each encoder layer in turn, as if it were the last (Langedijk et al., 2024)."""
     if isinstance(prompts, str):
         return {layer: outputs[0] for layer, outputs in decoder_lens(t5, [prompts], **settings).items()}
@@ -108,10 +110,10 @@ def decoder_lens(t5: Generator, prompts: str | Iterable[str], **settings: Any) -
         return by_depth[rows % depths, rows]
 
     at_once = max(1, TOKENS_AT_ONCE // (chosen.beams * max(map(len, sources), default=1)))
-    model = t5.engine.tapped_model(depths * sum(map(len, sources)))
+    model = t5.hooked_model(depths * sum(map(len, sources)))
     decoder = PlainDecoder(model, sys.maxsize, max_rows=at_once * depths * chosen.beams)
     numbers = [number for number in range(len(sources)) for _ in streams]
-    with probing(t5.engine.model, dict.fromkeys(streams.values(), hold)):
+    with probing(t5.read_only_model, dict.fromkeys(streams.values(), hold)):
         outputs = t5.complete(
             [sources[n] for n in numbers], chosen, numbers, run=partial(scheduler.run, decoder)
         )
@@ -119,11 +121,11 @@ def decoder_lens(t5: Generator, prompts: str | Iterable[str], **settings: Any) -
 
 
 @torch.no_grad()
-def logit_attribution(t5: Generator, trace: Trace, by: str = "heads") -> Grid:
+def logit_attribution(t5: "Pipeline", trace: Trace, by: str = "heads") -> Grid:
     """Each part's direct share in the logit of each output token. A column adds up to that logit."""
     require({f"by is 'heads' or 'layers', not {by!r}": by in ("heads", "layers")})
-    check_trace(trace, t5.engine.model.config)
-    model, parts = t5.engine.model, {"decoder.embedding": trace["decoder.embedding"]}
+    check_trace(trace, t5.read_only_model.config)
+    model, parts = t5.read_only_model, {"decoder.embedding": trace["decoder.embedding"]}
     for name in select("decoder.*.output", all_names(model.config)):
         sublayer = name.removesuffix(".output")
         if by == "heads" and sublayer.endswith("attention"):
@@ -133,5 +135,5 @@ def logit_attribution(t5: Generator, trace: Trace, by: str = "heads") -> Grid:
     stream = trace[stream_between_layers(t5, "decoder").popitem()[1]]
     if (rest := stream - sum(parts.values())).norm() > 1e-4 * stream.norm():
         parts["edits"] = rest  # or what a lossy precision changed
-    shares = direct_shares(model, torch.stack(list(parts.values())).to(t5.engine.device), trace.ids).cpu()
+    shares = direct_shares(model, torch.stack(list(parts.values())).to(t5.device), trace.ids).cpu()
     return Grid(shares, list(parts), trace.target_tokens, "direct share in the logit")

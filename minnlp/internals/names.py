@@ -67,8 +67,8 @@ def axis_sizes(config: Config) -> dict[str, int]:
 
 @cache
 def prefix_of(tap_path: str) -> str:
-    """decoder.layers.3.cross_attention.dot_product.tap → decoder.3.cross_attention."""
-    return re.sub(r"\.layers|\.dot_product|\.position_bias|[._]norm|tap$", "", tap_path)
+    """decoder.layers.3.cross_attention.dot_product.hook → decoder.3.cross_attention."""
+    return re.sub(r"\.layers|\.dot_product|\.position_bias|[._]norm|hook$", "", tap_path)
 
 
 class UnknownName(UsageError, KeyError):

@@ -12,8 +12,8 @@ from torch import Tensor
 from minnlp.errors import UsageError
 from minnlp.internals.names import prefix_of
 from minnlp.t5.config import Config
+from minnlp.t5.hooks import HookPoint, listeners
 from minnlp.t5.model import T5
-from minnlp.t5.taps import Tap, listeners
 
 # Given a value [rows, ...] and the target position at which this pass begins, returns the value to use.
 Probe = Callable[[Tensor, int], Tensor]
@@ -38,8 +38,8 @@ def probing(model: T5, probes: Mapping[str, Probe]) -> Iterator[None]:
         _in_force.reset(outer_probes)
 
 
-def named_taps(model: T5) -> dict[str, Tap]:
-    return {path: module for path, module in model.named_modules() if isinstance(module, Tap)}
+def named_taps(model: T5) -> dict[str, HookPoint]:
+    return {path: module for path, module in model.named_modules() if isinstance(module, HookPoint)}
 
 
 @cache
@@ -48,7 +48,7 @@ def stock_paths(config: Config) -> set[str]:
         return set(named_taps(T5(config)))
 
 
-def check_taps(config: Config, taps: Mapping[str, Tap], names: Iterable[str]) -> None:
+def check_taps(config: Config, taps: Mapping[str, HookPoint], names: Iterable[str]) -> None:
     """A module that someone has wrapped or removed no longer answers to its name."""
     lost = {prefix_of(path) for path in stock_paths(config) - taps.keys()}
     for name in names if lost else ():

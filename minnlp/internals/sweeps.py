@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
 
 from minnlp.errors import require
-from minnlp.generation import Generator
 from minnlp.internals.edits import CHOICES, Edit, axis_index, checked, editing, mask_of, zero
 from minnlp.internals.grid import Grid
 from minnlp.internals.names import axes_of, axis_sizes
@@ -19,21 +18,23 @@ from minnlp.metrics import bleu
 from minnlp.t5.batch import shift_right
 from minnlp.t5.model import T5, Source
 
+if TYPE_CHECKING:
+    from minnlp.api import Pipeline
 EVERY_HEAD = zero("*.mixed")
 TOKENS_AT_ONCE = 512
 
 
 @torch.no_grad()
-def sweep(t5: Generator, prompt: str, target: Target, edit: Edit = EVERY_HEAD, by: str = "heads") -> Grid:
+def sweep(t5: "Pipeline", prompt: str, target: Target, edit: Edit = EVERY_HEAD, by: str = "heads") -> Grid:
     """How the target's log-probability moves when the edit is made at one name and one head, position or
     neuron. With by="names", at the whole of one name.
     """
     require({f"sweep by heads, positions, neurons or names, not {by!r}": by in (*CHOICES, "names")})
-    names = checked(edit).select(t5.engine.model.config)
+    names = checked(edit).select(t5.read_only_model.config)
     source_ids, ids = t5.encode(prompt, "the prompt"), t5.encode(target, "the target")
     columns = label_columns(t5, edit, by, {"source": source_ids, "target": ids})
-    model = t5.engine.tapped_model(len(names) * len(columns) * len(source_ids))
-    sources, targets = (torch.tensor([each], device=t5.engine.device) for each in (source_ids, ids))
+    model = t5.hooked_model(len(names) * len(columns) * len(source_ids))
+    sources, targets = (torch.tensor([each], device=t5.device) for each in (source_ids, ids))
     encode = partial(model.encode, sources, torch.ones_like(sources))
 
     unedited, at_once = encode(), max(1, TOKENS_AT_ONCE // max(len(source_ids), len(ids)))
@@ -41,7 +42,7 @@ def sweep(t5: Generator, prompt: str, target: Target, edit: Edit = EVERY_HEAD, b
     for name in names:
         for first in range(0, len(indices), at_once):
             probe = partial(fan_out, edit, name, by, indices[first : first + at_once])
-            with probing(t5.engine.model, {name: probe}):
+            with probing(t5.read_only_model, {name: probe}):
                 source = unedited if "target" in axes_of(name) else encode()
                 rows.append(log_probability(model, source, targets))
     changes = torch.cat(rows).view(len(names), -1) - log_probability(model, unedited, targets)
@@ -63,10 +64,10 @@ def log_probability(model: T5, source: Source, targets: Tensor) -> Tensor:
     return chosen.sum((1, 2))
 
 
-def label_columns(t5: Generator, edit: Edit, by: str, ids: dict[str, list[int]]) -> dict[int, str]:
+def label_columns(t5: "Pipeline", edit: Edit, by: str, ids: dict[str, list[int]]) -> dict[int, str]:
     if by == "names":
         return {0: "all"}
-    config = t5.engine.model.config
+    config = t5.read_only_model.config
     axis, *others = {axes_of(name)[axis_index(name, by)] for name in edit.select(config)}
     require({"these names mix source and target positions; sweep each kind by itself": not others})
     labels = (
@@ -78,7 +79,7 @@ def label_columns(t5: Generator, edit: Edit, by: str, ids: dict[str, list[int]])
 
 
 def head_importance(
-    t5: Generator,
+    t5: "Pipeline",
     prompts: Iterable[str],
     references: Sequence[str],
     by: str = "loss",
@@ -87,7 +88,7 @@ def head_importance(
 ) -> Grid:
     """How much worse a corpus gets without each head: the rise in loss per token, or the fall in BLEU."""
     require({"give a list of prompts, and a list of references": not isinstance(prompts, str)})
-    prompts, config = list(prompts), t5.engine.model.config
+    prompts, config = list(prompts), t5.read_only_model.config
     targets = encode_targets(t5, references, len(prompts))
     rules = {
         f"by is 'loss' or 'bleu', not {by!r}": by in ("loss", "bleu"),
@@ -101,7 +102,7 @@ def head_importance(
         return replace(grids[0], values=-total / sum(map(len, targets)), title="rise in loss per token")
 
     def score(*edits: Edit) -> float:
-        with editing(t5.engine.model, *edits):
+        with editing(t5.read_only_model, *edits):
             return bleu([output.text for output in t5.generate(prompts, **settings)], references).score
 
     names, columns = checked(edit).select(config), label_columns(t5, edit, "heads", {})

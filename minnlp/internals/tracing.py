@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from functools import partial
-from typing import Any, NamedTuple, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 import psutil
 import torch
@@ -17,16 +17,17 @@ from minnlp.decoding.beam import BeamSearch
 from minnlp.decoding.search import Options, Search
 from minnlp.decoding.settings import Settings
 from minnlp.errors import MinnlpError, require
-from minnlp.fast.plain import PlainDecoder
-from minnlp.generation import Generator
 from minnlp.internals.names import Globs, all_names, axes_of, axis_sizes, select, token_axes
 from minnlp.internals.probes import head_results, is_probed, probing
 from minnlp.internals.trace import Candidate, Trace
 from minnlp.t5.batch import pad, shift_right
 from minnlp.t5.config import END, START, Config
+from minnlp.t5.decoder import PlainDecoder
+from minnlp.t5.hooks import padding_allowed
 from minnlp.t5.model import T5
-from minnlp.t5.taps import padding_allowed
 
+if TYPE_CHECKING:
+    from minnlp.api import Pipeline
 Target = str | Sequence[int]
 PROMPTS_AT_ONCE = 16
 REQUESTS = r"(translate|summari[sz]e)\b[\w ]{0,50}:"
@@ -42,18 +43,18 @@ class Route(NamedTuple):
 
 
 @overload
-def trace(t5: Generator, prompts: str, names: Globs = "*", target: Any = None, **settings: Any) -> Trace: ...
+def trace(t5: "Pipeline", prompts: str, names: Globs = "*", target: Any = None, **settings: Any) -> Trace: ...
 @overload
 def trace(
-    t5: Generator, prompts: Iterable[str], names: Globs = "*", target: Any = None, **settings: Any
+    t5: "Pipeline", prompts: Iterable[str], names: Globs = "*", target: Any = None, **settings: Any
 ) -> list[Trace]: ...
 def trace(
-    t5: Generator, prompts: str | Iterable[str], names: Globs = "*", target: Any = None, **settings: Any
+    t5: "Pipeline", prompts: str | Iterable[str], names: Globs = "*", target: Any = None, **settings: Any
 ) -> Trace | list[Trace]:
     """One trace per prompt: of generating with these settings, or of reading a target (text or ids)."""
     if isinstance(prompts, str):
         return trace(t5, [prompts], names, None if target is None else [target], **settings)[0]
-    prompts, config = list(prompts), t5.engine.model.config
+    prompts, config = list(prompts), t5.read_only_model.config
     names, chosen = select(names, all_names(config)), Settings(**settings | {"scores": True})
     sources = t5.encode_all(prompts)
     targets = [] if target is None else encode_targets(t5, target, len(prompts))
@@ -61,8 +62,8 @@ def trace(
     lengths = [len(ids) for ids in targets] or [chosen.limit(len(source)) for source in sources]
     check_memory(config, names, [len(source) for source in sources], lengths, chosen.beams)
 
-    model = t5.engine.tapped_model(sum(map(len, sources)))
-    origins = {name: origin_of(t5.engine.model, name) for name in names}
+    model = t5.hooked_model(sum(map(len, sources)))
+    origins = {name: origin_of(t5.read_only_model, name) for name in names}
     traces: dict[int, Trace] = {}
     longest_first = sorted(range(len(sources)), key=lambda number: len(sources[number]), reverse=True)
     at_once = PROMPTS_AT_ONCE if padding_allowed.get() else 1
@@ -71,19 +72,19 @@ def trace(
         recorded: dict[str, list[Tensor]] = {origin: [] for origin in origins.values()}
         # The logits need copying, since constraints change them in place.
         probes = {name: partial(record, calls, name == "logits") for name, calls in recorded.items()}
-        with probing(t5.engine.model, probes):
+        with probing(t5.read_only_model, probes):
             if targets:
                 routes = force(model, [sources[n] for n in numbers], [targets[n] for n in numbers])
             else:
                 kind = LoggedBeamSearch if chosen.beams > 1 else LoggedSearch
                 routes = search(model, [kind(sources[n], chosen, END, n) for n in numbers])
         for number, route in zip(numbers, routes, strict=True):
-            tensors = gather(t5.engine.model, origins, recorded, route, len(sources[number]))
+            tensors = gather(t5.read_only_model, origins, recorded, route, len(sources[number]))
             traces[number] = assemble(t5, prompts[number], sources[number], route, tensors)
     return [traces[number] for number in range(len(sources))]
 
 
-def encode_targets(t5: Generator, targets: Sequence[Target], count: int) -> list[list[int]]:
+def encode_targets(t5: "Pipeline", targets: Sequence[Target], count: int) -> list[list[int]]:
     is_paired = not isinstance(targets, str) and len(targets) == count
     require({f"give a list of {count} targets, one per prompt": is_paired})
     return [t5.encode(target, f"target {number}") for number, target in enumerate(targets, 1)]
@@ -172,17 +173,17 @@ def search(model: T5, searches: list[LoggedSearch]) -> list[Route]:
 
 
 def assemble(
-    t5: Generator, prompt: str, source: list[int], route: Route, tensors: dict[str, Tensor]
+    t5: "Pipeline", prompt: str, source: list[int], route: Route, tensors: dict[str, Tensor]
 ) -> Trace:
     ids = route.ids
     tokens = t5.pieces(source), t5.pieces(ids), t5.pieces([START, *ids[:-1]])
-    config = asdict(t5.engine.model.config)
+    config = asdict(t5.read_only_model.config)
     return Trace(
         prompt, t5.decode(ids), source, ids, *tokens, route.steps, prefix_length(t5, prompt), config, tensors
     )
 
 
-def prefix_length(t5: Generator, prompt: str) -> int:
+def prefix_length(t5: "Pipeline", prompt: str) -> int:
     """How many tokens only name the task: the model's own prefix, or a request to translate or summarise."""
     own = t5.prefix.strip()
     prefix = re.match(

@@ -4,7 +4,7 @@ It is the original Transformer with four changes: positions enter as a learned b
 scores, each sublayer normalises its input rather than its output, the norm only rescales, and
 no linear layer has a bias. Training, decoding and the fast path all run this one forward pass.
 
-`self.tap("name", x)` returns x. It only gives the value the name by which a trace or an edit finds it.
+`self.hook("name", x)` returns x. It only gives the value the name by which a trace or an edit finds it.
 """
 
 import math
@@ -17,7 +17,7 @@ from torch import Tensor, nn
 
 from minnlp.t5.cache import Cache, KeyValueCache
 from minnlp.t5.config import PAD, Config
-from minnlp.t5.taps import Tapped
+from minnlp.t5.hooks import Hooked
 
 ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "relu": nn.ReLU,
@@ -43,7 +43,7 @@ def random_weight(rows: int, columns: int, std: float) -> nn.Parameter:
     return nn.Parameter(weight if weight.is_meta else weight.normal_(std=std))
 
 
-class RMSNorm(Tapped):
+class RMSNorm(Hooked):
     """x / sqrt(mean(x²)) times a learned gain: layer norm without the centring and the bias."""
 
     def __init__(self, config: Config) -> None:
@@ -53,7 +53,7 @@ class RMSNorm(Tapped):
 
     def forward(self, x: Tensor) -> Tensor:
         mean_square = x.square().mean(-1, keepdim=True)
-        return self.tap("normed", x * torch.rsqrt(mean_square + self.epsilon) * self.weight)
+        return self.hook("normed", x * torch.rsqrt(mean_square + self.epsilon) * self.weight)
 
 
 def distance_bucket(distance: Tensor, buckets: int, max_distance: int) -> Tensor:
@@ -69,7 +69,7 @@ def hide(bias: Tensor, hidden: Tensor) -> Tensor:
     return bias.masked_fill(hidden, torch.finfo(bias.dtype).min)
 
 
-class PositionBias(Tapped):
+class PositionBias(Hooked):
     """One learned number per head and bucket of distance, shared by all the layers of a stack."""
 
     def __init__(self, config: Config, causal: bool) -> None:
@@ -88,11 +88,11 @@ class PositionBias(Tapped):
         """[1, heads, length - start, length]: queries from `start` on, against all keys."""
         positions = torch.arange(length, device=self.table.weight.device)
         offset = positions[None, :] - positions[start:, None]
-        bias = self.tap("position_bias", self.table.weight.T[None, :, self.bucket(offset)])
+        bias = self.hook("position_bias", self.table.weight.T[None, :, self.bucket(offset)])
         return hide(bias, offset > 0) if self.causal else bias
 
 
-class DotProduct(Tapped):
+class DotProduct(Hooked):
     """softmax(QKᵀ + bias)V. There is no 1/sqrt(d_head): T5 folds it into the query's initial weights."""
 
     def __init__(self, config: Config) -> None:
@@ -100,9 +100,9 @@ class DotProduct(Tapped):
         self.dropout = nn.Dropout(config.dropout)
 
     def forward(self, queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
-        scores = self.tap("scores", queries @ keys.mT + bias)  # [batch, heads, queries, keys]
-        pattern = self.tap("pattern", scores.softmax(-1))
-        return self.tap("mixed", self.dropout(pattern) @ values)  # [batch, heads, queries, d_head]
+        scores = self.hook("scores", queries @ keys.mT + bias)  # [batch, heads, queries, keys]
+        pattern = self.hook("pattern", scores.softmax(-1))
+        return self.hook("mixed", self.dropout(pattern) @ values)  # [batch, heads, queries, d_head]
 
 
 class Memory(NamedTuple):
@@ -112,7 +112,7 @@ class Memory(NamedTuple):
     values: Tensor
 
 
-class Attention(Tapped):
+class Attention(Hooked):
     """Multi-head attention in two halves: `remember` some tokens, then let others look at them."""
 
     def __init__(self, config: Config) -> None:
@@ -131,17 +131,17 @@ class Attention(Tapped):
         return x.view(batch, length, self.heads, -1).transpose(1, 2)
 
     def remember(self, x: Tensor) -> Memory:
-        keys = self.tap("keys", self.split_heads(self.key(x)))
-        values = self.tap("values", self.split_heads(self.value(x)))
+        keys = self.hook("keys", self.split_heads(self.key(x)))
+        values = self.hook("values", self.split_heads(self.value(x)))
         return Memory(keys, values)
 
     def forward(self, x: Tensor, memory: Memory, bias: Tensor) -> Tensor:
-        queries = self.tap("queries", self.split_heads(self.query(x)))
+        queries = self.hook("queries", self.split_heads(self.query(x)))
         mixed = self.dot_product(queries, memory.keys, memory.values, bias)
-        return self.tap("output", self.output(mixed.transpose(1, 2).flatten(2)))
+        return self.hook("output", self.output(mixed.transpose(1, 2).flatten(2)))
 
 
-class FeedForward(Tapped):
+class FeedForward(Hooked):
     """down(activation(up(x))), or in T5 1.1 and Flan, down(activation(gate(x)) × up(x))."""
 
     def __init__(self, config: Config) -> None:
@@ -157,10 +157,10 @@ class FeedForward(Tapped):
             neurons = self.activation(self.up(x))
         else:
             neurons = self.activation(self.gate(x)) * self.up(x)
-        return self.tap("output", self.down(self.dropout(self.tap("neurons", neurons))))
+        return self.hook("output", self.down(self.dropout(self.hook("neurons", neurons))))
 
 
-class EncoderLayer(Tapped):
+class EncoderLayer(Hooked):
     """Each sublayer reads a normalised copy of the residual stream x, and adds its result to x."""
 
     def __init__(self, config: Config) -> None:
@@ -174,13 +174,13 @@ class EncoderLayer(Tapped):
     def forward(self, x: Tensor, bias: Tensor) -> Tensor:
         normed = self.self_attention_norm(x)
         update = self.self_attention(normed, self.self_attention.remember(normed), bias)
-        x = self.tap("after_self_attention", x + self.dropout(update))
+        x = self.hook("after_self_attention", x + self.dropout(update))
 
         update = self.feed_forward(self.feed_forward_norm(x))
-        return self.tap("after_feed_forward", x + self.dropout(update))
+        return self.hook("after_feed_forward", x + self.dropout(update))
 
 
-class DecoderLayer(Tapped):
+class DecoderLayer(Hooked):
     """Looks at the target so far, then at the source, then computes on what it found."""
 
     def __init__(self, config: Config) -> None:
@@ -201,16 +201,16 @@ class DecoderLayer(Tapped):
         if cache is not None:
             target = Memory(*cache.extend(*target))
         update = self.self_attention(normed, target, bias)
-        x = self.tap("after_self_attention", x + self.dropout(update))
+        x = self.hook("after_self_attention", x + self.dropout(update))
 
         update = self.cross_attention(self.cross_attention_norm(x), source, source_bias)
-        x = self.tap("after_cross_attention", x + self.dropout(update))
+        x = self.hook("after_cross_attention", x + self.dropout(update))
 
         update = self.feed_forward(self.feed_forward_norm(x))
-        return self.tap("after_feed_forward", x + self.dropout(update))
+        return self.hook("after_feed_forward", x + self.dropout(update))
 
 
-class Encoder(Tapped):
+class Encoder(Hooked):
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.position_bias = PositionBias(config, causal=False)
@@ -220,7 +220,7 @@ class Encoder(Tapped):
 
     def forward(self, x: Tensor, bias: Tensor) -> Tensor:
         """[batch, source, d_model] in and out."""
-        x = self.dropout(self.tap("embedding", x))
+        x = self.dropout(self.hook("embedding", x))
         for layer in self.layers:
             x = layer(x, bias)
         return self.dropout(self.norm(x))
@@ -233,7 +233,7 @@ class Source(NamedTuple):
     bias: Tensor  # [batch, 1, 1, source]; it only hides padding, as cross-attention knows no positions
 
 
-class Decoder(Tapped):
+class Decoder(Hooked):
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.position_bias = PositionBias(config, causal=True)
@@ -248,13 +248,13 @@ class Decoder(Tapped):
 
     def forward(self, x: Tensor, bias: Tensor, source: Source, caches: Sequence[Cache] = ()) -> Tensor:
         """[batch, target, d_model] in and out. With caches, x holds only the newest tokens."""
-        x = self.dropout(self.tap("embedding", x))
+        x = self.dropout(self.hook("embedding", x))
         for index, layer in enumerate(self.layers):
             x = layer(x, bias, source.memories[index], source.bias, caches[index] if caches else None)
         return self.dropout(self.norm(x)) * self.output_scale
 
 
-class T5(Tapped):
+class T5(Hooked):
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.config = config
@@ -282,7 +282,7 @@ class T5(Tapped):
 
     def logits(self, hidden: Tensor) -> Tensor:
         """[batch, target, d_model] → [batch, target, vocabulary]"""
-        return self.tap("logits", self.head(hidden))
+        return self.hook("logits", self.head(hidden))
 
     def forward(self, source_ids: Tensor, decoder_ids: Tensor, source_mask: Tensor | None = None) -> Tensor:
         """Logits [batch, target, vocabulary] for the token that follows each of decoder_ids."""

@@ -4,12 +4,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from minnlp.data.conll import COLUMNS, EMPTY, Cell, declared_columns
 from minnlp.data.tagged import TaggedFile
-from minnlp.data.tagged_columns import Columns
-from minnlp.data.tagged_format import cells_of, sample_of
-from minnlp.data.tagged_layouts import Conllu
-from minnlp.data.words import Conventions
+from minnlp.data.tagged.columns import Columns
+from minnlp.data.tagged.conll import COLUMNS, EMPTY, Cell, declared_columns
+from minnlp.data.tagged.detection import cells_of, sample_of
+from minnlp.data.tagged.layouts import Conllu
+from minnlp.data.tagged.words import Conventions
 from minnlp.metrics.spans import SPAN_TAG
 from minnlp.tagging.tags import TagSet
 

@@ -7,8 +7,8 @@ from itertools import count
 from pathlib import Path
 from typing import Protocol
 
-from minnlp.data.conll import EMPTY
 from minnlp.data.tagged import Sentence
+from minnlp.data.tagged.conll import EMPTY
 from minnlp.errors import MinnlpError, MinnlpWarning, UsageError
 from minnlp.metrics.spans import OUTSIDE, SPAN_TAG, convert
 

@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 
-from minnlp.data.conll import EMPTY
 from minnlp.data.tagged import Sentence, read_tagged
+from minnlp.data.tagged.conll import EMPTY
 from minnlp.errors import MinnlpError, MinnlpWarning, require
 from minnlp.metrics.spans import OUTSIDE, SPAN_TAG, span_scheme
 from minnlp.tagging.columns import Origin

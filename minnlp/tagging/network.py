@@ -6,13 +6,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from minnlp.fast.learning import sliced_dropout
 from minnlp.tagging import crf
 from minnlp.tagging.batches import Corpus, Rows, batches_by_length
 from minnlp.tagging.encoders import LSTM, BiLSTM, MaxOverTime, Window, word_mask
 from minnlp.tagging.features import WordFeatures
 from minnlp.tagging.settings import TaggerSettings
 from minnlp.tagging.tags import MISSING, TagSet
+from minnlp.training.dropout import sliced_dropout
 
 TAGGING_BATCH_WORDS = 1000  # larger batches fall out of the cache
 

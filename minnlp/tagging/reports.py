@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import compress
 from typing import Any, NamedTuple, Protocol
 
-from minnlp.data.conll import EMPTY
 from minnlp.data.tagged import Sentence
+from minnlp.data.tagged.conll import EMPTY
 from minnlp.metrics.classes import ClassReport, class_report, ratio
 from minnlp.metrics.spans import SpanReport, span_report
 from minnlp.tagging.vocabulary import Vocabulary, fold

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from minnlp.data.conll import EMPTY
 from minnlp.data.tagged import Sentence, TaggedFile, parse_tagged
-from minnlp.data.tagged_format import tagged_format
+from minnlp.data.tagged.conll import EMPTY
+from minnlp.data.tagged.detection import tagged_format
 from minnlp.data.text import read_lines
 from minnlp.errors import MinnlpError, MinnlpWarning
 from minnlp.tagging.batches import Corpus, Rows, as_sentences

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from minnlp.data.conll import EMPTY
+from minnlp.data.tagged.conll import EMPTY
 from minnlp.metrics.spans import OUTSIDE, SCHEMES, convert, span_scheme
 
 MISSING = -100  # what torch's cross-entropy ignores

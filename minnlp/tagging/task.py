@@ -8,9 +8,9 @@ from typing import Any, Protocol
 
 from torch import Tensor
 
-from minnlp.data.conll import EMPTY
 from minnlp.data.files import write_json, write_text
 from minnlp.data.tagged import Sentence
+from minnlp.data.tagged.conll import EMPTY
 from minnlp.metrics.spans import span_report
 from minnlp.tagging.batches import Corpus, Rows, batches_by_length
 from minnlp.tagging.lexicon import FORMAT_VERSION, Lexicon

@@ -13,12 +13,12 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
+from minnlp.processes import Processes, join_processes
 from minnlp.training.checkpoints import Checkpoints
 from minnlp.training.devices import seed_dropout, uses_bf16
 from minnlp.training.folder import claim_folder, is_finished
 from minnlp.training.history import Progress
 from minnlp.training.optimizer import Updater
-from minnlp.training.processes import Processes, join_processes
 from minnlp.training.result import Result
 from minnlp.training.schedule import Schedule
 from minnlp.training.settings import TrainingSettings

@@ -3,10 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+from minnlp.decoding.outputs import Output, Progress
 from minnlp.decoding.settings import Settings
-from minnlp.generation import Generator, Output, Progress
+
+if TYPE_CHECKING:
+    from minnlp.api import Pipeline
 
 
 class Line(NamedTuple):
@@ -25,7 +28,7 @@ def cut_off_notes(output: Output) -> list[str]:
 
 @dataclass
 class Prompter:
-    generator: Generator
+    generator: "Pipeline"
     settings: Settings
     prefix: str = ""
     show: Callable[[Output], str] = attrgetter("text")

@@ -2,16 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from minnlp.data.sentences import LONGEST, sentence_spans
+from minnlp.decoding.outputs import Output, Progress
 from minnlp.decoding.settings import Settings
-from minnlp.generation import Generator, Output, Progress
 from minnlp.t5.config import END, PAD, UNKNOWN
+from minnlp.t5.prefixes import TextTask
 from minnlp.translation.alphabet import GAP, Alphabet, Fitted
 from minnlp.translation.lines import Line, cut_off_notes
 from minnlp.translation.repair import repair
 from minnlp.translation.spelling import standardise
-from minnlp.translation.tasks import TextTask
+
+if TYPE_CHECKING:
+    from minnlp.api import Pipeline
 
 
 def fit_source(alphabet: Alphabet, task: TextTask, text: str) -> Fitted:
@@ -20,7 +24,7 @@ def fit_source(alphabet: Alphabet, task: TextTask, text: str) -> Fitted:
 
 
 class Translator:
-    def __init__(self, generator: Generator, alphabet: Alphabet, task: TextTask, settings: Settings) -> None:
+    def __init__(self, generator: "Pipeline", alphabet: Alphabet, task: TextTask, settings: Settings) -> None:
         self.generator, self.alphabet, self.task, self.settings = generator, alphabet, task, settings
         self.tokenizer = generator.tokenizer
 

@@ -13,7 +13,7 @@ from minnlp.cli.main import main
 from minnlp.t5.checkpoint import save_model
 from minnlp.t5.config import END, PAD, UNKNOWN, Config
 from minnlp.t5.model import T5
-from minnlp.translation.tasks import TextTask
+from minnlp.t5.prefixes import TextTask
 from tests.classification.topics import examples, write_csv
 from tests.tagging import corpora
 

@@ -4,11 +4,11 @@ import pytest
 
 import minnlp
 from minnlp.cli.main import main
-from minnlp.proof.observation import observe_minnlp
-from minnlp.proof.reference import recording_for
-from minnlp.proof.verify import compare
 from minnlp.t5.checkpoint import save_model
 from minnlp.t5.config import Config
+from minnlp.testing.observation import observe_minnlp
+from minnlp.testing.reference import recording_for
+from minnlp.testing.verify import compare
 from tests.random_models import random_model
 
 

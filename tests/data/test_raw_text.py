@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from minnlp.data.raw_text import split_sentences, text_to_conllu
 from minnlp.data.tagged import parse_tagged, read_tagged
-from minnlp.data.words import split_words
+from minnlp.data.tagged.raw_text import split_sentences, text_to_conllu
+from minnlp.data.tagged.words import split_words
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 
 from minnlp import MinnlpError, MinnlpWarning
 from minnlp.data.tagged import parse_tagged, read_tagged
-from minnlp.data.tagged_format import tagged_format
+from minnlp.data.tagged.detection import tagged_format
 
 
 def conllu(*rows):

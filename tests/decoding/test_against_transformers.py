@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from minnlp.decoding.sampling import sampling_weights
 from minnlp.decoding.settings import Settings
-from minnlp.proof.reference import up_to_the_end
 from minnlp.t5.batch import pad
+from minnlp.testing.reference import up_to_the_end
 from tests.random_models import batches, best_ids, configs, decode, in_transformers, random_model, seeds
 
 constraints = st.just({}) | st.fixed_dictionaries(

@@ -12,9 +12,9 @@ from minnlp.fast import kernels
 from minnlp.fast.engine import Engine
 from minnlp.fast.graphs import GraphDecoder
 from minnlp.fast.head import FastHead
-from minnlp.fast.leaves import for_inference
 from minnlp.fast.linear import exact
 from minnlp.fast.ragged import RaggedDecoder
+from minnlp.fast.swapping import for_inference
 from tests.random_models import TINY, batches, best_ids, configs, decode, make_searches, random_model, seeds
 
 SOURCES = [

@@ -31,7 +31,7 @@ def test_patching_everything_reproduces_the_donor(config, seed, sources, names):
 @given(seeds, batches(most=30), st.sampled_from([1, 3]))
 def test_ablation_equals_zeroing_the_weights_on_every_path(seed, sources, beams):
     t5 = toy(seed=seed)
-    cut = copy.deepcopy(t5.engine.model)
+    cut = copy.deepcopy(t5.read_only_model)
     cut.decoder.layers[1].cross_attention.output.weight.data[:, 4:8] = 0
     cut.encoder.layers[0].self_attention.output.weight.data[:, :4] = 0
     cut.encoder.layers[1].feed_forward.down.weight.data[:, [2, 5]] = 0
@@ -79,7 +79,7 @@ def test_nothing_stays_behind_and_no_other_thread_or_model_is_touched():
             assert pool.submit(t5.generate, PROMPT).result() == plain == bystander.generate(PROMPT)
         with t5.edit(apply("logits", lambda x: 1 / 0)):
             t5.generate(PROMPT)
-    assert t5.generate(PROMPT) == plain and t5.engine.model.tap.listener is None
+    assert t5.generate(PROMPT) == plain and t5.read_only_model.hook.function is None
 
 
 def test_a_stream_refuses_to_go_on_under_other_edits():

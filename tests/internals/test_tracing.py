@@ -11,7 +11,7 @@ from minnlp.internals import Trace
 from minnlp.internals.names import all_names, axis_sizes
 from minnlp.internals.probes import probing
 from minnlp.t5.batch import shift_right
-from minnlp.t5.taps import listeners
+from minnlp.t5.hooks import listeners
 from tests.internals.toy import assert_near, texts, toy
 from tests.random_models import TINY, batches, configs, in_transformers, seeds
 
@@ -44,7 +44,7 @@ def test_tracing_changes_no_output_and_equals_a_forced_pass_over_the_winner(conf
 @torch.no_grad()
 def test_hidden_states_and_attention_equal_transformers(config, seed, sources):
     t5, targets = toy(config, seed), [source[::-1] + source[:2] for source in reversed(sources)]
-    twin = in_transformers(t5.engine.model)
+    twin = in_transformers(t5.read_only_model)
     twin.set_attn_implementation("eager")
     for trace in t5.trace(texts(sources), target=targets):
         theirs = twin(

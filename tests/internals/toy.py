@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import torch
 
+from minnlp.api import Pipeline
 from minnlp.fast.engine import Engine
-from minnlp.translation.pipeline import Pipeline
 from tests.random_models import TINY, random_model
 
 

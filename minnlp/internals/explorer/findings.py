@@ -2,14 +2,13 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from minnlp.decoding.settings import Settings
 from minnlp.errors import MinnlpError, MinnlpWarning, require
-from minnlp.generation import Generator
 from minnlp.internals.explorer.labels import START_LABEL, Labeller
 from minnlp.internals.explorer.tree import Node, search_tree
 from minnlp.internals.lenses import decoder_lens, logit_lens
@@ -18,6 +17,8 @@ from minnlp.internals.tracing import trace
 from minnlp.t5.config import END
 from minnlp.t5.model import PositionBias
 
+if TYPE_CHECKING:
+    from minnlp.api import Pipeline
 # The page grows with the square of the length, and the tree with the beams.
 MAX_TOKENS = 256  # of the prompt, and of the output
 MAX_BEAMS = 16
@@ -80,13 +81,13 @@ class Findings:
     positions: dict[str, BiasCurves]
 
 
-def investigate(t5: Generator, prompt: str, **settings: Any) -> Findings:
+def investigate(t5: "Pipeline", prompt: str, **settings: Any) -> Findings:
     settings |= {"max_new_tokens": output_limit(t5, prompt, Settings(**settings))}
     traced, label = trace(t5, prompt, TRACED, **settings), Labeller(t5)
     if traced.ids[-1] != END:
         note = f"the output was cut off at {len(traced.ids)} tokens; max_new_tokens can go up to {MAX_TOKENS}"
         warnings.warn(note, MinnlpWarning, stacklevel=3)
-    chosen, model = Settings(**settings), t5.engine.model
+    chosen, model = Settings(**settings), t5.read_only_model
     return Findings(
         settings=chosen,
         text=traced.text,
@@ -103,7 +104,7 @@ def investigate(t5: Generator, prompt: str, **settings: Any) -> Findings:
     )
 
 
-def output_limit(t5: Generator, prompt: str, settings: Settings) -> int:
+def output_limit(t5: "Pipeline", prompt: str, settings: Settings) -> int:
     """How long the output may be. What is too large for a page is refused here, before any work."""
     asked = max(settings.max_new_tokens or 0, settings.min_new_tokens)
     require(
@@ -144,7 +145,7 @@ def options(logits: Tensor, chosen: int, label: Labeller) -> list[Option]:
     ]
 
 
-def lens_layers(t5: Generator, traced: Trace, label: Labeller) -> list[LensLayer]:
+def lens_layers(t5: "Pipeline", traced: Trace, label: Labeller) -> list[LensLayer]:
     lens, layers = logit_lens(t5, traced, GUESSES), []
     for index, name in enumerate(lens.layers):
         steps = zip(lens.ids[index].tolist(), lens.probabilities[index].tolist(), strict=True)
@@ -153,7 +154,7 @@ def lens_layers(t5: Generator, traced: Trace, label: Labeller) -> list[LensLayer
     return layers
 
 
-def readings(t5: Generator, traced: Trace, settings: dict[str, Any]) -> list[Reading]:
+def readings(t5: "Pipeline", traced: Trace, settings: dict[str, Any]) -> list[Reading]:
     # From the lowest layers the decoder goes round in circles, which is not worth waiting for.
     limit = min(settings["max_new_tokens"], len(traced.ids) * 3 // 2 + 8)
     outputs = decoder_lens(t5, traced.prompt, **settings | {"max_new_tokens": limit})

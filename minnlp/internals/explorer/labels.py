@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from minnlp.generation import Generator
 from minnlp.t5.tokenizer import WORD_START
 
+if TYPE_CHECKING:
+    from minnlp.api import Pipeline
 START_LABEL = "<start>"  # its id is the padding's, whose name would only confuse
 JOINED = "·"
 SPACE = "␣"
@@ -13,7 +15,7 @@ SPACE = "␣"
 
 @dataclass(frozen=True)
 class Labeller:
-    t5: Generator
+    t5: "Pipeline"
 
     def __call__(self, id: int) -> str:
         piece = self.piece(id)

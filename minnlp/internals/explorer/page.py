@@ -3,16 +3,17 @@
 import html
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from minnlp.data.files import write_text
 from minnlp.errors import require
-from minnlp.generation import Generator
 from minnlp.internals.explorer.document import document
 from minnlp.internals.explorer.figures import FIGURES
 from minnlp.internals.explorer.figures.picture import FORMATS, Picture
 from minnlp.internals.explorer.findings import Findings, investigate
 
+if TYPE_CHECKING:
+    from minnlp.api import Pipeline
 VIEWS = tuple(FIGURES)
 PAGE_FORMATS = (".html", ".htm", "")
 
@@ -57,9 +58,9 @@ class Page:
         )
 
 
-def explore(t5: Generator, prompt: str, **settings: Any) -> Page:
+def explore(t5: "Pipeline", prompt: str, **settings: Any) -> Page:
     """Generate from the prompt, with the settings of `generate`, and look inside. Edits in force apply."""
-    title = f"(edited model) {prompt}" if t5.engine.model.tap.listener else prompt
+    title = f"(edited model) {prompt}" if t5.read_only_model.hook.function else prompt
     return Page(title, investigate(t5, prompt, **settings))
 
 

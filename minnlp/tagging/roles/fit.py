@@ -6,9 +6,9 @@ from typing import Any
 
 import torch
 
-from minnlp.data.conll import EMPTY
 from minnlp.data.propositions import read_propositions
-from minnlp.data.words import learn_conventions
+from minnlp.data.tagged.conll import EMPTY
+from minnlp.data.tagged.words import learn_conventions
 from minnlp.errors import MinnlpError
 from minnlp.tagging.fit import MAX_TAGS, run, training_part
 from minnlp.tagging.lexicon import Lexicon

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from minnlp.data.conll import EMPTY
 from minnlp.data.propositions import (
     Predicate,
     PropositionFile,
@@ -17,9 +16,10 @@ from minnlp.data.propositions import (
     parse_propositions,
     read_propositions,
 )
-from minnlp.data.raw_text import text_to_conllu
-from minnlp.data.tagged_format import tagged_format
-from minnlp.data.words import Conventions
+from minnlp.data.tagged.conll import EMPTY
+from minnlp.data.tagged.detection import tagged_format
+from minnlp.data.tagged.raw_text import text_to_conllu
+from minnlp.data.tagged.words import Conventions
 from minnlp.errors import MinnlpError, require
 from minnlp.tagging.batches import Corpus, Rows, as_sentences
 from minnlp.tagging.examples import MAX_TRAINING_WORDS, refuse_long_sentences

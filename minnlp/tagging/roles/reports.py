@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from minnlp.data.conll import EMPTY
 from minnlp.data.propositions import Predicate, RoleSentence
 from minnlp.data.tagged import Sentence
+from minnlp.data.tagged.conll import EMPTY
 from minnlp.metrics.classes import ClassReport, ClassScores, class_report, class_scores
 from minnlp.metrics.spans import Span, SpanReport, compare_spans
 from minnlp.tagging.reports import Mistake, mistakes_in

@@ -6,8 +6,8 @@ A few thousand predicates teach little about sentence structure, and the same se
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from minnlp.data.conll import COLUMNS, EMPTY
 from minnlp.data.propositions import RoleSentence
+from minnlp.data.tagged.conll import COLUMNS, EMPTY
 
 CORE_RELATIONS = ("nsubj", "obj")
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from minnlp.data.conll import EMPTY
 from minnlp.data.propositions import Predicate, RoleSentence
+from minnlp.data.tagged.conll import EMPTY
 from minnlp.tagging.roles.network import REACH
 from minnlp.tagging.roles.syntax import WORD_LABELS, Syntax, kinship
 from minnlp.tagging.tags import MISSING

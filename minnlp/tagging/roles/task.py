@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from minnlp.data.conll import EMPTY
 from minnlp.data.propositions import RoleSentence
+from minnlp.data.tagged.conll import EMPTY
 from minnlp.tagging.batches import Rows
 from minnlp.tagging.network import summed_cross_entropy
 from minnlp.tagging.roles.labeller import RoleLabeller

@@ -11,8 +11,8 @@ from minnlp.course.checker.tiny_t5 import TINY, padded_sources, tiny_t5
 from minnlp.decoding import naive
 from minnlp.decoding.search import Hypothesis, Search
 from minnlp.decoding.settings import Settings
-from minnlp.fast.plain import PlainDecoder
 from minnlp.t5.cache import KeyValueCache
+from minnlp.t5.decoder import PlainDecoder
 
 START = 0
 

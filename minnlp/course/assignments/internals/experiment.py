@@ -2,25 +2,21 @@
 
 import argparse
 
+from minnlp.api import load
 from minnlp.course.checker.mistakes import report_mistakes_plainly
-from minnlp.fast.engine import Engine
-from minnlp.generation import Generator
 from minnlp.internals.alignment import align
 from minnlp.internals.edits import editing, patch
 from minnlp.internals.gradients import integrated_gradients
 from minnlp.internals.lenses import logit_attribution, logit_lens
 from minnlp.internals.sweeps import sweep
 from minnlp.internals.tracing import trace
-from minnlp.t5.checkpoint import load_model
-from minnlp.t5.hub import find_model
-from minnlp.t5.tokenizer import Tokenizer
 
 if __name__ == "__main__":
     report_mistakes_plainly()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sentence", nargs="?", default="The Queen was in a furious passion.")
-    sentence, folder = parser.parse_args().sentence, find_model("t5-small")
-    t5 = Generator(Engine(load_model(folder)), Tokenizer(folder))
+    sentence = parser.parse_args().sentence
+    t5 = load("t5-small")
     german = trace(t5, f"translate English to German: {sentence}")
     print(german.text, "\n\nthe logit lens's likeliest tokens")
     lens = logit_lens(t5, german)

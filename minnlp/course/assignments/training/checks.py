@@ -19,11 +19,11 @@ from torch import Tensor, nn
 
 from minnlp.course.checker.case import Case, check, demand
 from minnlp.course.checker.tensors import randomised, tensor
+from minnlp.processes import Processes
 from minnlp.training import task, trainer
 from minnlp.training.checkpoints import FORMAT_VERSION, Checkpoints
 from minnlp.training.history import Progress
 from minnlp.training.optimizer import Updater
-from minnlp.training.processes import Processes
 from minnlp.training.schedule import Schedule
 from minnlp.training.settings import TrainingSettings
 from minnlp.training.signals import StopRequest

@@ -1,0 +1,102 @@
+"""How a delimited file separates and quotes its cells."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from minnlp.data.tables.rows import SAMPLE_ROWS
+from minnlp.data.text import MAX_LINE_LENGTH, read_lines
+
+SEPARATORS = "\t;,"  # a tie goes to the one that is rarest in prose
+DECLARATION = re.compile(r'"?sep=(.)"?[,;\t ]*', re.IGNORECASE)  # Excel's first line
+CELL = r'(?:"(?:[^"]++|"")*+" *|[^"\t\n]*+)'
+WELL_QUOTED = re.compile(rf"{CELL}(?:\t{CELL})*+")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    quoted: bool = True  # otherwise a quotation mark is text like any other
+    declared: bool = False  # by a first line that is no part of the table
+
+    def reader(self, lines: Iterable[str], strict: bool = True) -> Any:
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
+        return csv.reader(
+            with_line_ends(lines),
+            delimiter=self.separator,
+            quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
+            skipinitialspace=self.separator != "\t",
+            strict=strict,
+        )
+
+
+def with_line_ends(lines: Iterable[str]) -> Iterator[str]:
+    """csv needs them for a cell of several lines, and refuses spaces after a closing quote."""
+    for line in lines:
+        yield (line.rstrip(" ") if line.rstrip(" ").endswith('"') else line) + "\n"
+
+
+def find_dialect(path: Path) -> Dialect:
+    sample = list(islice(read_lines(path), SAMPLE_ROWS))
+    declaration = DECLARATION.fullmatch(sample[0]) if sample else None
+    separator = declaration[1] if declaration else find_separator(sample, path)
+    quoted = separator != "\t" or quotes_cells(read_lines(path))
+    return Dialect(separator, quoted, declared=declaration is not None)
+
+
+def find_separator(sample: list[str], path: Path) -> str:
+    """The one that cuts the most rows into the same number of cells."""
+    named_tsv = ".tsv" in map(str.lower, path.suffixes)
+    if named_tsv and any("\t" in line for line in sample):
+        return "\t"
+    fits = {separator: fit(sample, separator) for separator in SEPARATORS}
+    best = max(fits, key=fits.__getitem__)
+    if fits[best][0]:
+        return best
+    return "," if any(line.startswith('"') for line in sample) and not named_tsv else "\t"  # one column
+
+
+def fit(sample: list[str], separator: str) -> tuple[int, int]:
+    """Rows of the commonest width, or 0 if most rows stay whole; then the fewer stray quotes the better."""
+    dialect = Dialect(separator, quoted=separator != "\t" or quotes_cells(sample))
+    rows = []
+    with suppress(csv.Error):  # reported with its line when the rows are read
+        for cells in dialect.reader(sample, strict=False):
+            if any(map(str.strip, cells)):
+                rows.append(cells)
+    widths = Counter(len(cells) for cells in rows if len(cells) > 1)
+    if not widths or 2 * widths.total() < len(rows):
+        return 0, 0
+    return max(widths.values()), -sum(cell.count('"') for cells in rows for cell in cells)
+
+
+def quotes_cells(lines: Iterable[str]) -> bool:
+    """Whether tab-separated lines are quoted as a spreadsheet quotes them, from the first to the last.
+
+    A corpus is not: its quotation marks are text, and one left open must not swallow the next lines.
+    """
+    tabs_in_rows: Counter[int] = Counter()
+    tabs_in_joined_lines = set()
+    row: list[str] = []
+    quotes = size = 0
+    for line in filter(str.strip, lines):
+        row.append(line)
+        quotes, size = quotes + line.count('"'), size + len(line)
+        if quotes % 2 and size <= MAX_LINE_LENGTH:
+            continue
+        if quotes and not WELL_QUOTED.fullmatch("\n".join(row)):
+            return False
+        if len(row) == 1:
+            tabs_in_rows[line.count("\t")] += 1
+        elif len(tabs := {part.count("\t") for part in row}) == 1:
+            tabs_in_joined_lines |= tabs - {0}
+        row, quotes, size = [], 0, 0
+    # Two stray quotes can look like one long cell, but then each of its lines is a whole row.
+    usual = {tabs for tabs, _ in tabs_in_rows.most_common(1)} or tabs_in_joined_lines
+    return not row and not usual & tabs_in_joined_lines

@@ -1,0 +1,1 @@
+"""T5's training tasks, for the one trainer."""

@@ -1,0 +1,51 @@
+"""Faster leaves for training: dropout that draws nothing, and a loss that keeps no logits."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from minnlp.fast.swapping import Replacement, swap_modules
+from minnlp.t5.model import T5
+from minnlp.training.dropout import sliced_dropout
+
+
+def for_training(model: T5) -> T5:
+    """A twin that always drops out. On a GPU the model's own leaves are already quick."""
+
+    def replacement_for(_: str, module: nn.Module) -> Replacement | None:
+        if not model.embedding.weight.is_cpu:
+            return None
+        if isinstance(module, nn.Dropout):
+            return lambda x: sliced_dropout(x, module.p)
+        if module is model.embedding and model.config.tied_head:
+            # The few rows' gradient is added into the head's, instead of filling a second table with zeros.
+            return lambda ids: F.embedding(ids, model.embedding.weight, sparse=True)
+        return None
+
+    return swap_modules(model, replacement_for).train()
+
+
+class SummedCrossEntropy(torch.autograd.Function):
+    """The head and the loss in one. The logits' gradient, softmax - one_hot, overwrites the logits."""
+
+    @staticmethod
+    def forward(context: Any, hidden: Tensor, weight: Tensor, targets: Tensor) -> Tensor:
+        device = hidden.device.type
+        dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else hidden.dtype
+        hidden, weight = hidden.to(dtype), weight.to(dtype)
+        rows = torch.arange(len(targets), device=hidden.device)
+        logits = hidden @ weight.T
+        right, highest = logits[rows, targets].float(), logits.amax(-1).float()
+        probabilities = torch.softmax(logits, -1, out=logits)
+        # Taken from the largest probability, which cannot have underflowed as p(right) can.
+        loss = (highest - right - probabilities.amax(-1).float().log()).sum()
+        probabilities[rows, targets] -= 1
+        context.save_for_backward(hidden, weight, probabilities)
+        return loss
+
+    @staticmethod
+    def backward(context: Any, *incoming: Tensor) -> tuple[Tensor, Tensor, None]:
+        hidden, weight, logits_gradient = context.saved_tensors
+        return (logits_gradient @ weight) * incoming[0], logits_gradient.T @ (hidden * incoming[0]), None
