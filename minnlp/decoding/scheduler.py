@@ -3,8 +3,10 @@
 import math
 import sys
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import pairwise
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -12,11 +14,17 @@ from minnlp.decoding.constraints import constrain
 from minnlp.decoding.decoder import Decoder
 from minnlp.decoding.sampling import draw, sampling_weights, uniform
 from minnlp.decoding.search import Options, Search
+from minnlp.errors import MinnlpError
 
 
 @torch.inference_mode()
-def run(decoder: Decoder, searches: Iterable[Search]) -> Iterator[list[Search]]:
-    """Finish searches that share their settings, yielding after each step those that just ended."""
+def run(
+    decoder: Decoder, searches: Iterable[Search], after_step: Callable[[list[Search]], None] | None = None
+) -> Iterator[list[Search]]:
+    """Finish searches that share their settings, yielding after each step those that just ended.
+
+    `after_step` is shown the searches whose live hypotheses, in order, are the rows that just ran.
+    """
     # Neighbours of like length waste little on padding, and the short ones at the end leave no stragglers.
     waiting = deque(sorted(searches, key=lambda search: len(search.source), reverse=True))
     active: list[Search] = []
@@ -24,7 +32,12 @@ def run(decoder: Decoder, searches: Iterable[Search]) -> Iterator[list[Search]]:
         if waiting:
             active += [waiting.popleft() for _ in range(decoder.admit(waiting))]
         latest = [ids[-1] if ids else decoder.start for search in active for ids, _ in search.live]
-        options = propose(decoder, decoder.step(latest), active)
+        hidden = decoder.step(latest)
+        if math.isnan(hidden.sum()):  # or else token 0 would win every step, and the text would be empty
+            raise MinnlpError("the model computed NaN; its weights hold NaN or are large enough to overflow")
+        if after_step:
+            after_step(active)
+        options = propose(decoder, hidden, active)
 
         first_row, parent_rows = 0, []
         for search in active:
@@ -42,8 +55,8 @@ def propose(decoder: Decoder, hidden: Tensor, active: Sequence[Search]) -> list[
     """The next tokens that each row's search should consider."""
     settings = active[0].settings
     if settings.beams > 1:
-        log_probabilities, tokens = likeliest(decoder, hidden, active, 2 * settings.beams)
-    elif settings.sample:
+        return contenders(active, *likeliest(decoder, hidden, active, 2 * settings.beams))
+    if settings.sample:
         log_probabilities, tokens = likeliest(decoder, hidden, active, settings.top_k or sys.maxsize)
         uniforms = [uniform(settings.seed, search.number, len(search.live[0].ids)) for search in active]
         drawn = draw(sampling_weights(log_probabilities, settings), uniforms)
@@ -55,6 +68,25 @@ def propose(decoder: Decoder, hidden: Tensor, active: Sequence[Search]) -> list[
     return [
         list(zip(*row, strict=True)) for row in zip(tokens.tolist(), log_probabilities.tolist(), strict=True)
     ]
+
+
+def contenders(active: Sequence[Search], log_probabilities: Tensor, tokens: Tensor) -> list[Options]:
+    """Of each row's k options, those among the k best of its whole search. The others cannot matter.
+
+    Dropping them for all searches at once spares Python most of its work on a large batch.
+    """
+    steps, k = log_probabilities.cpu().double().numpy(), tokens.shape[1]
+    totals = steps + np.array([so_far for search in active for _, so_far in search.live])[:, None]
+    beams = active[0].settings.beams
+    is_live = np.arange(beams) < np.array([len(search.live) for search in active])[:, None]
+    by_search = np.full((len(active), beams, k), -np.inf)
+    by_search[is_live] = totals
+    kth_best = np.sort(by_search.reshape(len(active), -1))[:, -min(beams * k, max(k, 2 * beams))]
+    contends = ~(totals < kth_best.repeat(is_live.sum(1))[:, None])
+
+    options = list(zip(tokens.cpu().numpy()[contends].tolist(), steps[contends].tolist(), strict=True))
+    ends = contends.sum(1).cumsum().tolist()
+    return [options[start:end] for start, end in pairwise([0, *ends])]
 
 
 def likeliest(decoder: Decoder, hidden: Tensor, active: Sequence[Search], k: int) -> tuple[Tensor, Tensor]:

@@ -1,1 +1,1 @@
-"""Runs the one model quickly: swaps its leaves for faster ones, and schedules the work."""
+"""Runs the one model quickly: swaps some of its modules for faster ones, and schedules the work."""

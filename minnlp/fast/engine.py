@@ -1,52 +1,59 @@
 """Chooses, from the model, the machine and the size of the job, how searches are run."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Generator, Iterator, Sequence
+from typing import Any
 
 import torch
+from torch import Tensor
 
 from minnlp.decoding import scheduler
 from minnlp.decoding.decoder import Decoder
 from minnlp.decoding.search import Search
 from minnlp.errors import MinnlpError
-from minnlp.fast import watch
-from minnlp.fast.graphs import GraphDecoder, Graphs
-from minnlp.fast.head import FastHead
-from minnlp.fast.lanes import side_by_side
-from minnlp.fast.linear import exact, frozen, on_first_use
-from minnlp.fast.precision import choose_product, usable_precision
-from minnlp.fast.ragged import RaggedDecoder
-from minnlp.fast.swapping import for_inference, for_listening
-from minnlp.t5.batch import pad, shift_right
+from minnlp.fast import recording
+from minnlp.fast.eligibility import fused_modules_agree, is_standard
+from minnlp.fast.graphs import GraphDecoder, Shape
+from minnlp.fast.kernels import has_global_hooks
+from minnlp.fast.linear import frozen
+from minnlp.fast.paged_decoder import PagedDecoder
+from minnlp.fast.precision import usable_precision, without_autocast
+from minnlp.fast.prepared import Prepared, linear_weights
+from minnlp.fast.recording import AttentionRecorder, Heads, PatternHooks
+from minnlp.fast.swapping import for_hooks, with_pattern_hooks
+from minnlp.fast.threads import in_threads
 from minnlp.t5.decoder import PlainDecoder, cache_bytes_per_token
-from minnlp.t5.hooks import listeners
 from minnlp.t5.model import T5
 
 CACHED_TOKENS = 15_000  # on a CPU: 350 MiB for t5-small
 CPU_ROWS, GPU_ROWS = 128, 8192
-MOST_LANES, ROWS_WORTH_A_LANE = 4, 8  # more lanes would queue for the GIL
-TOKENS_WORTH_PACKING = 150  # below this many source tokens, preparing the weights takes longer than it saves
+MOST_THREADS, ROWS_WORTH_A_THREAD = 4, 8  # more threads would queue for the GIL
+# Below so many source tokens, packing the weights takes longer than it saves: over all calls so far, as more
+# are likely to follow, or in one call, for a model whose packed weights are not kept.
+TOKENS_WORTH_PACKING, TOKENS_WORTH_PACKING_FOR_ONE_CALL = 150, 600
 
-
-class Prepared(NamedTuple):
-    twin: T5
-    tapped_twin: T5
-    head: FastHead
-    graphs: Graphs
+Steps = Iterator[list[Search]]  # after each step, the searches that just ended
 
 
 class Engine:
-    def __init__(self, model: T5, precision: str = "fp32", private: bool = False) -> None:
-        """While `private` is true, nobody else holds the model, so it need not be checked for changes."""
-        self._model, self.private = model, private
+    def __init__(
+        self, model: T5, precision: str = "fp32", private: bool = False, cached_tokens: int = CACHED_TOKENS
+    ) -> None:
+        """While `private` is true, nobody else holds the model, so weights that are prepared can be kept.
+
+        Otherwise nothing made from the weights outlives a call, and so nothing can be stale.
+        """
+        self._model, self.private, self.cached_tokens = model, private, cached_tokens
         self._lock = threading.Lock()
         self._threads: set[int] = set()  # that have ever asked for the model
         self.precision = usable_precision(precision, self.device)
-        self.cached_tokens = CACHED_TOKENS
         self.after_packing: Callable[[], None] = lambda: None
         self._tokens_seen = 0
-        self._prepared_for: object = None
+        self._kept: Prepared | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy or a pickle takes the model and the settings, and prepares its own weights."""
+        return Engine, (self.model, self.precision, self.private, self.cached_tokens)
 
     @property
     def model(self) -> T5:
@@ -57,100 +64,116 @@ class Engine:
 
     def share_model(self) -> T5:
         """The model, for someone who may change it."""
-        self.private = False
+        with self._lock:
+            self.private, self._kept = False, None
         return self.model
 
     @property
     def device(self) -> torch.device:
         return self.model.embedding.weight.device
 
-    def run(self, searches: Sequence[Search]) -> Iterator[list[Search]]:
+    def run(self, searches: Sequence[Search], recorder: AttentionRecorder | None = None) -> Steps:
         """Finish the searches, yielding after each step those that just ended."""
+        if recorder:
+            recording.check_heads(recorder.heads, self.model.config)
+        steps = self._run_within_memory(searches, recorder)
+        try:
+            while True:
+                with without_autocast():  # for each step alone, as the caller's code runs in between
+                    ended = next(steps, None)
+                if ended is None:
+                    break
+                yield ended
+        finally:
+            steps.close()
+        if recorder:
+            self._complete_recording(searches, recorder)
+
+    def _run_within_memory(
+        self, searches: Sequence[Search], recorder: AttentionRecorder | None
+    ) -> Generator[list[Search], None, None]:
         max_rows = GPU_ROWS if self.device.type == "cuda" else CPU_ROWS
+        may_use_graphs = True
         while unfinished := [search for search in searches if search.live]:
             try:
-                yield from side_by_side([scheduler.run(*lane) for lane in self._lanes(unfinished, max_rows)])
+                yield from in_threads(self._start(unfinished, max_rows, may_use_graphs, recorder))
             except torch.OutOfMemoryError:
-                # What has ended is kept. The rest starts again, in batches half the size.
+                # What has ended is kept. The rest starts again, with no graphs and batches half the size.
                 beams = unfinished[0].settings.beams
-                max_rows = min(max_rows, len(unfinished) * beams) // 2
-                if max_rows < beams:
+                if max_rows == beams:
                     raise MinnlpError(f"{self.device} has no memory for one input; use fewer beams") from None
+                max_rows = max(beams, min(max_rows, len(unfinished) * beams) // 2)
+                may_use_graphs = False
+                if kept := self._kept:
+                    kept.graphs.clear()
                 for search in unfinished:
                     if search.live:
                         search.restart()
 
-    def _lanes(self, searches: list[Search], max_rows: int) -> list[tuple[Decoder, list[Search]]]:
-        """One or more decoders, each with the searches that it is to finish."""
+    def _start(
+        self, searches: list[Search], max_rows: int, may_use_graphs: bool, recorder: AttentionRecorder | None
+    ) -> list[Steps]:
+        """One run for each worker thread, which between them finish the searches."""
         memory, tokens = self._memory(), sum(len(search.source) for search in searches)
-        if self.model.hook.function or not self._is_stock():
-            return [(PlainDecoder(self.hooked_model(tokens), memory, max_rows), searches)]
-        twin, _, head, graphs = self._prepare(tokens)
-        if self.device.type == "cuda" and len(searches) == 1:
-            return [(GraphDecoder(twin, graphs), searches)]
-        if self.device.type != "cpu":
-            return [(PlainDecoder(twin, memory, max_rows), searches)]
+        if self.model.hook.function or not self._is_standard() or not fused_modules_agree(self.model):
+            return [scheduler.run(PlainDecoder(self.hooked_model(tokens), memory, max_rows), searches)]
+        prepared, on_cpu = self._prepare(tokens), self.device.type == "cpu"
+        wants_graph = may_use_graphs and self.device.type == "cuda" and len(searches) == 1
+        if wants_graph and (step := prepared.graphs.take(Shape.fitting(searches[0]))):
+            return [scheduler.run(GraphDecoder(prepared.graphs, step), searches)]
+
         rows = len(searches) * searches[0].settings.beams
-        if rows == 1:  # no padding to skip, so pages would only add operations
-            return [(PlainDecoder(twin, memory, max_rows, head), searches)]
-        count = max(1, min(MOST_LANES, torch.get_num_threads(), len(searches), rows // ROWS_WORTH_A_LANE))
+        paged = on_cpu and rows > 1  # one row has no padding to skip, so pages would only add operations
+        most = min(MOST_THREADS, torch.get_num_threads(), len(searches), rows // ROWS_WORTH_A_THREAD)
+        threads = max(1, most) if paged else 1
+
+        def start(share: list[Search]) -> Steps:
+            model, hooks = prepared.optimised, PatternHooks(recorder.heads if recorder else ())
+            decoder: Decoder
+            if paged:
+                own_memory = memory // min(threads, 2)
+                decoder = PagedDecoder(model, prepared.head, share, own_memory, max_rows, hooks.by_layer)
+            else:
+                model = with_pattern_hooks(model, hooks.by_layer)
+                decoder = PlainDecoder(model, memory, max_rows, prepared.head if on_cpu else None)
+            if recorder:
+                return recording.run_recording(decoder, share, hooks, recorder.found)
+            return scheduler.run(decoder, share)
+
         by_length = sorted(searches, key=lambda search: len(search.source))
-        shares = [by_length[lane::count] for lane in range(count)]
-        return [
-            (RaggedDecoder(twin, head, share, memory // min(count, 2), max_rows), share) for share in shares
-        ]
+        return [start(by_length[thread::threads]) for thread in range(threads)]
 
-    @torch.inference_mode()
+    def _complete_recording(self, searches: Sequence[Search], recorder: AttentionRecorder) -> None:
+        """CUDA graphs and hooked models record nothing while they decode, so read their outputs again."""
+        recorder.searches = searches
+        if missing := [search for search in searches if search not in recorder.found]:
+            sources, targets = [each.source for each in missing], [each.finished[0].ids for each in missing]
+            recorder.found |= zip(
+                missing, self.cross_attention(sources, targets, recorder.heads), strict=True
+            )
+
+    @without_autocast()
     def cross_attention(
-        self,
-        sources: Sequence[Sequence[int]],
-        targets: Sequence[Sequence[int]],
-        heads: Sequence[tuple[int, int]],
-    ) -> list[torch.Tensor]:
-        model = self.hooked_model(sum(map(len, sources)))
-        found: dict[int, torch.Tensor] = {}
-        seen: list[torch.Tensor] = []
-
-        def record(name: str, x: torch.Tensor) -> torch.Tensor:
-            if name == "pattern":
-                seen.append(x)
-            return x
-
-        points = [
-            self.model.get_submodule(f"decoder.layers.{at}.cross_attention.dot_product.hook")
-            for at in range(len(self.model.decoder.layers))
-        ]
-        outer = listeners.set({**(listeners.get() or {}), **dict.fromkeys(points, record)})  # type: ignore
-        try:
-            order = sorted(range(len(sources)), key=lambda number: len(sources[number]))
-            for first in range(0, len(order), 16):
-                batch = order[first : first + 16]
-                seen.clear()
-                source = model.encode(*pad([sources[number] for number in batch], self.device))
-                model.decode(shift_right(pad([targets[number] for number in batch], self.device)[0]), source)
-                patterns = torch.stack([seen[layer][:, head] for layer, head in heads], dim=1).cpu()
-                for number, pattern in zip(batch, patterns, strict=True):
-                    found[number] = pattern[:, : len(targets[number]), : len(sources[number])]
-        finally:
-            listeners.reset(outer)
-        return [found[number] for number in range(len(sources))]
+        self, sources: Sequence[Sequence[int]], targets: Sequence[Sequence[int]], heads: Heads
+    ) -> list[Tensor]:
+        """Where the heads look as each target is read, with the edits in force: [heads, target, source]."""
+        recording.check_heads(heads, self.model.config)
+        points = recording.cross_attention_points(self.model, heads)
+        return recording.forced_cross_attention(self.hooked_model(0), points, sources, targets, heads)
 
     def hooked_model(self, tokens: int) -> T5:
-        """The quickest model that skips no tap or hook, for a job of so many tokens without gradients."""
-        return self._prepare(tokens).tapped_twin if self._is_stock() else self.model
+        """The quickest model that skips no hook, for a job of so many tokens without gradients."""
+        return self._prepare(tokens).hooked if self._is_standard() else self.model
 
     def differentiable_model(self) -> T5:
         """Like `hooked_model`, with gradients for the inputs."""
-        if self.device.type != "cpu" or not self._is_stock():
+        if self.device.type != "cpu" or not self._is_standard():
             return self.model
-        return for_listening(self.model, {path: frozen(weight) for path, weight in self._linears().items()})
+        products = {path: frozen(weight) for path, weight in linear_weights(self.model).items()}
+        return for_hooks(self.model, products)
 
-    def _linears(self) -> dict[str, torch.Tensor]:
-        modules = self.model.named_modules()
-        return {path: module.weight for path, module in modules if isinstance(module, torch.nn.Linear)}
-
-    def _is_stock(self) -> bool:
-        return self.private or watch.is_stock(self.model)
+    def _is_standard(self) -> bool:
+        return not has_global_hooks() and (self.private or is_standard(self.model))
 
     def _memory(self) -> int:
         """Bytes for the key/value caches."""
@@ -160,28 +183,15 @@ class Engine:
         return (torch.cuda.mem_get_info(self.device)[0] + unused) // 2
 
     def _prepare(self, tokens: int) -> Prepared:
-        model = self.model
+        model, is_lossy = self.model, self.precision != "fp32"
         with self._lock:
-            self._tokens_seen += tokens
-            pack = self._tokens_seen >= TOKENS_WORTH_PACKING or self.precision != "fp32"
-            wanted = (pack, None if self.private else watch.fingerprint(model))
-            if wanted != self._prepared_for:
-                self._prepared, self._prepared_for = self._swap_leaves(pack), wanted
-                if pack and self.private and len(self._threads) == 1:  # it unmaps what others may be reading
-                    self.after_packing()
-            return self._prepared
-
-    @torch.inference_mode(False)  # what is prepared outlives the caller's mode
-    @torch.no_grad()
-    def _swap_leaves(self, pack: bool) -> Prepared:
-        model = self.model
-        products = {
-            path: choose_product(model.config, self.precision, pack, path, weight)
-            for path, weight in self._linears().items()
-        }
-        head = FastHead(model.head.weight, products["head"])
-        twin = for_inference(model, products)
-        if pack and self.device.type == "cpu" and self.precision == "fp32":
-            # A listener gets every logit, of few rows, so the time goes into reading the head's weights.
-            products["head"] = on_first_use(exact, model.head.weight)
-        return Prepared(twin, for_listening(model, products), head, Graphs())
+            if self.private:
+                self._tokens_seen += tokens
+                pack = is_lossy or self._tokens_seen >= TOKENS_WORTH_PACKING
+                if self._kept is None or self._kept.pack != pack:
+                    self._kept = Prepared(model, self.precision, pack, lasting=True)
+                    if pack and len(self._threads) == 1:  # it unmaps what other threads may be reading
+                        self.after_packing()
+                return self._kept
+        precision = usable_precision(self.precision, self.device)  # the model may have moved
+        return Prepared(model, precision, is_lossy or tokens >= TOKENS_WORTH_PACKING_FOR_ONE_CALL, False)

@@ -14,31 +14,32 @@ from minnlp.fast.linear import quantise, unpacked
 
 BLOCK = 128  # tokens; finding a block's maximum is ten times as fast as finding where it is
 ROWS_AT_ONCE = 128  # more logits than this come in fresh pages from the system, which are slow to touch
-STEPS_BEFORE_SCREENING = 24  # they show the screen typical inputs, and spare a short job its cost
+CALIBRATION_STEPS = 24  # they show the shortlist typical inputs, and spare a short job its cost
 LONGEST_SHORTLIST = 100  # per row; beyond it, computing every logit is quicker
 
 
 class FastHead(Head):
-    def __init__(self, weight: Tensor, logits: Product) -> None:
+    def __init__(self, weight: Tensor, logits: Product, may_shortlist: bool = True) -> None:
         super().__init__(logits)
-        self.weight = weight
-        self.screen: Screen | None = None
+        self.weight, self.may_shortlist = weight, may_shortlist
+        self.shortlist: Int8Shortlist | None = None
         self._lock = threading.Lock()
         self._squares: list[Tensor] = []
 
     def best(self, hidden: Tensor) -> Tensor:
-        if self.screen is None and kernels.has_int8():
-            self._learn_from(hidden)
+        if self.shortlist is None and self.may_shortlist and kernels.has_int8():
+            self._calibrate(hidden)
         return torch.cat([self._best(rows) for rows in even_chunks(hidden)])
 
-    def _learn_from(self, hidden: Tensor) -> None:
+    def _calibrate(self, hidden: Tensor) -> None:
         with self._lock:
             self._squares.append(hidden.square().mean(0))
-            if len(self._squares) == STEPS_BEFORE_SCREENING:
-                self.screen = Screen(self.weight, typical_input=torch.stack(self._squares).mean(0).sqrt())
+            if len(self._squares) == CALIBRATION_STEPS:
+                typical_input = torch.stack(self._squares).mean(0).sqrt()
+                self.shortlist = Int8Shortlist(self.weight, typical_input)
 
     def _best(self, hidden: Tensor) -> Tensor:
-        tokens = self.screen.best(hidden) if self.screen else None
+        tokens = self.shortlist.best(hidden) if self.shortlist else None
         if tokens is None:
             return torch.from_numpy(unpacked(self.weight)(hidden).numpy().argmax(-1))
         return tokens
@@ -70,7 +71,7 @@ def even_chunks(hidden: Tensor) -> tuple[Tensor, ...]:
     return hidden.chunk(-(-len(hidden) // ROWS_AT_ONCE))
 
 
-class Screen:
+class Int8Shortlist:
     """Finds the exact best token from int8 logits and a proven bound on their error.
 
     Write x = x̂ + δx and w = ŵ + δw, where the hats are what int8 keeps. Then by Cauchy-Schwarz

@@ -18,7 +18,7 @@ os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
 os.environ.setdefault("LRU_CACHE_CAPACITY", "64")
 
 
-def probe(check: Callable[[], object]) -> Callable[[], bool]:
+def capability(check: Callable[[], object]) -> Callable[[], bool]:
     @cache
     @wraps(check)
     def works() -> bool:
@@ -69,23 +69,23 @@ def is_x86() -> bool:
     return torch.backends.cpu.get_cpu_capability().startswith("AVX")
 
 
-@probe
+@capability
 def has_onednn() -> bool:
     return is_x86() and onednn_product(torch.ones(2, 2))(torch.ones(1, 2)).tolist() == [[2, 2]]
 
 
-@probe
+@capability
 def has_half_weights() -> bool:
     fine = 1 + 2**-20  # survives only if the arithmetic really is float32
     return is_x86() and half_product(torch.ones(1, 1))(torch.tensor([[fine]])).item() == fine
 
 
-@probe
+@capability
 def has_bf16() -> bool:
     return has_onednn() and torch.cpu._is_avx512_bf16_supported()
 
 
-@probe
+@capability
 def has_int8() -> bool:
     """Without VNNI, the integer product overflows 16 bits."""
     large = torch.full((32, 64), 127, dtype=torch.int8)
@@ -96,7 +96,9 @@ def has_int8() -> bool:
 
 
 def has_hooks(model: torch.nn.Module) -> bool:
+    return any(module._forward_hooks or module._forward_pre_hooks for module in model.modules())
+
+
+def has_global_hooks() -> bool:
     everywhere = torch.nn.modules.module
-    return bool(everywhere._global_forward_hooks or everywhere._global_forward_pre_hooks) or any(
-        module._forward_hooks or module._forward_pre_hooks for module in model.modules()
-    )
+    return bool(everywhere._global_forward_hooks or everywhere._global_forward_pre_hooks)

@@ -84,8 +84,9 @@ def sparse(weight: Tensor) -> Product:
 
 def bf16(weight: Tensor) -> Product:
     """Lossy: inputs, weights and results are rounded to 8 significant bits."""
-    weight = weight.bfloat16()
-    product = kernels.onednn_product(weight) if weight.is_cpu else partial(F.linear, weight=weight)
+    if not weight.is_cpu:  # a GPU's memory is scarce, so it keeps no second copy of the weight
+        return lambda x: F.linear(x.bfloat16(), weight.bfloat16()).float()
+    product = kernels.onednn_product(weight.bfloat16())
     return lambda x: product(x.bfloat16()).float()
 
 

@@ -1,6 +1,8 @@
 """Which product each linear layer gets, by the precision asked for and what the machine has."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 
 import torch
@@ -19,9 +21,7 @@ def usable_precision(precision: str, device: torch.device) -> str:
         raise UsageError("float16 is too narrow for T5's activations, which overflow it; use bf16")
     if precision not in PRODUCTS:
         raise UsageError(f"unknown precision {precision!r}; choose {', '.join(PRODUCTS)}")
-    if precision == "fp32" or (precision, device.type) == ("bf16", "cuda"):
-        return precision
-    if device.type == "cpu" and (kernels.has_bf16() if precision == "bf16" else kernels.has_int8()):
+    if precision == "fp32" or has_kernel(precision, device):
         return precision
     warnings.warn(
         f"no fast {precision} kernel for this {device.type}; using fp32", MinnlpWarning, stacklevel=2
@@ -29,12 +29,31 @@ def usable_precision(precision: str, device: torch.device) -> str:
     return "fp32"
 
 
+def has_kernel(precision: str, device: torch.device) -> bool:
+    if device.type == "cpu":
+        return kernels.has_bf16() if precision == "bf16" else kernels.has_int8()
+    if (precision, device.type) != ("bf16", "cuda"):
+        return False
+    with torch.cuda.device(device):  # older cards only emulate bf16, more slowly than they run float32
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+
+
+@contextmanager
+def without_autocast() -> Iterator[None]:
+    """`precision` alone decides the arithmetic, even if the caller is inside `torch.autocast`."""
+    with ExitStack() as stack:
+        for device_type in ("cpu", "cuda", "mps", "xpu"):
+            if torch.is_autocast_enabled(device_type):
+                stack.enter_context(torch.autocast(device_type, enabled=False))
+        yield
+
+
 def choose_product(config: Config, precision: str, pack: bool, path: str, weight: Tensor) -> kernels.Product:
     if not weight.is_cpu:
         return linear.bf16(weight) if precision == "bf16" else partial(F.linear, weight=weight)
     if not pack:
         return linear.unpacked(weight)
-    if path == "head":  # screened greedy decoding never needs it
+    if path == "head":  # greedy decoding with the int8 shortlist never needs it
         lossy = precision != "fp32" and kernels.has_bf16()
         return linear.on_first_use(linear.bf16 if lossy else linear.packed, weight)
     if path.endswith("down") and config.activation == "relu":

@@ -1,4 +1,7 @@
-"""A twin of a model that runs the same layers on other leaves. The model itself is left as it is."""
+"""Copies of a model that share its weights and layers, with some modules swapped for faster functions.
+
+The model itself is left as it is.
+"""
 
 import copy
 from collections.abc import Callable, Mapping
@@ -6,10 +9,10 @@ from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
-from minnlp.fast.attention import attend
 from minnlp.fast.kernels import Product
-from minnlp.t5.hooks import HookPoint
+from minnlp.t5.hooks import HookFunction, HookPoint
 from minnlp.t5.model import T5, DotProduct, RMSNorm
 
 Module = TypeVar("Module", bound=nn.Module)
@@ -20,27 +23,40 @@ def swap_modules(
     module: Module, replacement_for: Callable[[str, Any], Replacement | None], path: str = ""
 ) -> Module:
     """Copy the tree of modules, sharing its weights. `replacement_for(path, module)` may replace any."""
-    twin = copy.copy(module)
-    twin._modules = {}
+    copied = copy.copy(module)
+    copied._modules = {}
     for name, child in module.named_children():
-        leaf = replacement_for(path + name, child)
-        if leaf is None:
-            leaf = twin._modules[name] = swap_modules(child, replacement_for, f"{path}{name}.")
-        vars(twin)[name] = leaf  # found at once, where nn.Module's own lookup takes a detour
-    return twin
+        swapped = replacement_for(path + name, child)
+        if swapped is None:
+            swapped = copied._modules[name] = swap_modules(child, replacement_for, f"{path}{name}.")
+        vars(copied)[name] = swapped  # found at once, where nn.Module's own lookup takes a detour
+    return copied
+
+
+def swap_at(module: Module, path: str, replacement: Replacement) -> Module:
+    """Copy only the modules on the way to `path`, and put the replacement there."""
+    name, _, rest = path.partition(".")
+    copied = copy.copy(module)
+    if rest:
+        replacement = child = swap_at(getattr(module, name), rest, replacement)
+        copied._modules = module._modules | {name: child}
+    vars(copied)[name] = replacement
+    return copied
 
 
 def for_inference(model: T5, products: Mapping[str, Product]) -> T5:
+    """The optimised copy. It has no dropout and no hook points."""
+
     def replacement_for(path: str, module: nn.Module) -> Replacement | None:
         match module:
             case nn.Linear():
                 return products[path]
             case DotProduct():
-                return attend
+                return fused_attention
             case RMSNorm():
-                return quick_norm(module)
+                return fused_norm(module)
             case nn.Dropout():
-                return lambda x: x
+                return identity
             case HookPoint():
                 return lambda _, x: x
             case nn.ReLU():
@@ -50,18 +66,34 @@ def for_inference(model: T5, products: Mapping[str, Product]) -> T5:
     return swap_modules(model, replacement_for)
 
 
-def for_listening(model: T5, products: Mapping[str, Product]) -> T5:
-    """Only the matrix products are swapped, so every named value passes through the model's own taps."""
+def for_hooks(model: T5, products: Mapping[str, Product]) -> T5:
+    """Only the matrix products are swapped, so every named value passes through the model's hook points."""
 
     def replacement_for(path: str, module: nn.Module) -> Replacement | None:
         if isinstance(module, nn.Dropout):
-            return lambda x: x
+            return identity
         return module.forward if isinstance(module, HookPoint) else products.get(path)
 
     return swap_modules(model, replacement_for)
 
 
-def quick_norm(norm: RMSNorm) -> Replacement:
+def with_pattern_hooks(optimised: T5, hooks: Mapping[int, HookFunction]) -> T5:
+    """Fused attention never forms its pattern, so these layers' cross-attention is the model's own again."""
+    for layer, hook in hooks.items():
+        own = swap_at(swap_at(DotProduct(optimised.config), "dropout", identity), "hook", hook)
+        optimised = swap_at(optimised, f"decoder.layers.{layer}.cross_attention.dot_product", own.forward)
+    return optimised
+
+
+def identity(x: Tensor) -> Tensor:
+    return x
+
+
+def fused_attention(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
+    return F.scaled_dot_product_attention(queries, keys, values, bias, scale=1.0)
+
+
+def fused_norm(norm: RMSNorm) -> Replacement:
     """x / sqrt(‖x‖²/d + ε) is x √d / hypot(‖x‖, √(dε)): four operations instead of six, and fewer passes."""
     width = len(norm.weight)
     gain, floor = norm.weight.detach() * width**0.5, norm.weight.new_tensor((width * norm.epsilon) ** 0.5)

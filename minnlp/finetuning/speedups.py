@@ -1,4 +1,4 @@
-"""Faster leaves for training: dropout that draws nothing, and a loss that keeps no logits."""
+"""Faster modules for training: dropout that draws nothing, and a loss that keeps no logits."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ from minnlp.training.dropout import sliced_dropout
 
 
 def for_training(model: T5) -> T5:
-    """A twin that always drops out. On a GPU the model's own leaves are already quick."""
+    """A copy that shares the weights and always drops out. On a GPU, no module needs swapping."""
 
     def replacement_for(_: str, module: nn.Module) -> Replacement | None:
         if not model.embedding.weight.is_cpu:

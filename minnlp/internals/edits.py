@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 from minnlp.errors import UsageError, expect, require
+from minnlp.internals.hooking import hooking
 from minnlp.internals.names import Globs, all_names, axes_of, axis_sizes, select, token_axes
-from minnlp.internals.probes import probing
 from minnlp.internals.trace import MADE_BY, Trace
 from minnlp.t5.config import Config
 from minnlp.t5.hooks import padding_allowed
@@ -68,11 +68,11 @@ def editing(model: T5, *edits: Edit) -> Iterator[None]:
     """Apply the edits, in order, to whatever this thread computes with the model inside the block."""
     with ExitStack() as stack:
         for edit in edits:
-            probes = {name: partial(edit, name) for name in checked(edit).select(model.config)}
-            stack.enter_context(probing(model, probes))
+            hooks = {name: partial(edit, name) for name in checked(edit).select(model.config)}
+            stack.enter_context(hooking(model, hooks))
             if edit.minds_lengths:
                 stack.callback(padding_allowed.reset, padding_allowed.set(False))
-        stack.enter_context(probing(model, {"decoder.normed": refuse_nan}))
+        stack.enter_context(hooking(model, {"decoder.normed": refuse_nan}))
         yield
 
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from minnlp.errors import MinnlpWarning, require
 from minnlp.internals.grid import Grid
-from minnlp.internals.probes import probing
+from minnlp.internals.hooking import hooking
 from minnlp.internals.trace import Trace, check_trace
 from minnlp.t5.batch import shift_right
 from minnlp.t5.config import UNKNOWN
@@ -36,7 +36,7 @@ class Line:
         """The embeddings, the decoder's states and the log-probabilities [points, target]."""
         model, places = self.quick_model, self.direction.new_tensor(points)[:, None, None]
         embeddings = (self.baseline + places * self.direction).requires_grad_()
-        with probing(self.model, {"encoder.embedding": lambda *_: embeddings}):
+        with hooking(self.model, {"encoder.embedding": lambda *_: embeddings}):
             source = model.encode(self.sources, torch.ones_like(self.sources))
         # An edit may cut the decoder off from the source. Adding nothing keeps them joined for autograd.
         hidden = model.decode(shift_right(self.targets), source) + 0 * embeddings[:, :1, :1]

@@ -14,8 +14,8 @@ from minnlp.decoding.outputs import Output
 from minnlp.decoding.settings import Settings
 from minnlp.errors import require
 from minnlp.internals.grid import Grid
+from minnlp.internals.hooking import hooking
 from minnlp.internals.names import all_names, select
-from minnlp.internals.probes import probing
 from minnlp.internals.trace import Trace, check_trace
 from minnlp.t5.decoder import PlainDecoder
 from minnlp.t5.model import T5
@@ -113,7 +113,7 @@ def decoder_lens(t5: "Pipeline", prompts: str | Iterable[str], **settings: Any) 
     model = t5.hooked_model(depths * sum(map(len, sources)))
     decoder = PlainDecoder(model, sys.maxsize, max_rows=at_once * depths * chosen.beams)
     numbers = [number for number in range(len(sources)) for _ in streams]
-    with probing(t5.read_only_model, dict.fromkeys(streams.values(), hold)):
+    with hooking(t5.read_only_model, dict.fromkeys(streams.values(), hold)):
         outputs = t5.complete(
             [sources[n] for n in numbers], chosen, numbers, run=partial(scheduler.run, decoder)
         )

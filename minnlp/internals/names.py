@@ -66,9 +66,9 @@ def axis_sizes(config: Config) -> dict[str, int]:
 
 
 @cache
-def prefix_of(tap_path: str) -> str:
+def prefix_of(path: str) -> str:
     """decoder.layers.3.cross_attention.dot_product.hook → decoder.3.cross_attention."""
-    return re.sub(r"\.layers|\.dot_product|\.position_bias|[._]norm|hook$", "", tap_path)
+    return re.sub(r"\.layers|\.dot_product|\.position_bias|[._]norm|hook$", "", path)
 
 
 class UnknownName(UsageError, KeyError):

@@ -11,8 +11,8 @@ from torch import Tensor
 from minnlp.errors import require
 from minnlp.internals.edits import CHOICES, Edit, axis_index, checked, editing, mask_of, zero
 from minnlp.internals.grid import Grid
+from minnlp.internals.hooking import hooking
 from minnlp.internals.names import axes_of, axis_sizes
-from minnlp.internals.probes import probing
 from minnlp.internals.tracing import Target, encode_targets
 from minnlp.metrics import bleu
 from minnlp.t5.batch import shift_right
@@ -41,8 +41,8 @@ def sweep(t5: "Pipeline", prompt: str, target: Target, edit: Edit = EVERY_HEAD, 
     indices, rows = list(columns), []
     for name in names:
         for first in range(0, len(indices), at_once):
-            probe = partial(fan_out, edit, name, by, indices[first : first + at_once])
-            with probing(t5.read_only_model, {name: probe}):
+            hook = partial(fan_out, edit, name, by, indices[first : first + at_once])
+            with hooking(t5.read_only_model, {name: hook}):
                 source = unedited if "target" in axes_of(name) else encode()
                 rows.append(log_probability(model, source, targets))
     changes = torch.cat(rows).view(len(names), -1) - log_probability(model, unedited, targets)

@@ -17,8 +17,8 @@ from minnlp.decoding.beam import BeamSearch
 from minnlp.decoding.search import Options, Search
 from minnlp.decoding.settings import Settings
 from minnlp.errors import MinnlpError, require
+from minnlp.internals.hooking import head_results, hooking, is_hooked
 from minnlp.internals.names import Globs, all_names, axes_of, axis_sizes, select, token_axes
-from minnlp.internals.probes import head_results, is_probed, probing
 from minnlp.internals.trace import Candidate, Trace
 from minnlp.t5.batch import pad, shift_right
 from minnlp.t5.config import END, START, Config
@@ -71,8 +71,8 @@ def trace(
         numbers = longest_first[first : first + at_once]
         recorded: dict[str, list[Tensor]] = {origin: [] for origin in origins.values()}
         # The logits need copying, since constraints change them in place.
-        probes = {name: partial(record, calls, name == "logits") for name, calls in recorded.items()}
-        with probing(t5.read_only_model, probes):
+        hooks = {name: partial(record, calls, name == "logits") for name, calls in recorded.items()}
+        with hooking(t5.read_only_model, hooks):
             if targets:
                 routes = force(model, [sources[n] for n in numbers], [targets[n] for n in numbers])
             else:
@@ -112,7 +112,7 @@ def check_memory(
 
 def origin_of(model: T5, name: str) -> str:
     """What to record for a name. Unless edited, the heads' results follow from `mixed` afterwards."""
-    return name if is_probed(model, name) else name.replace(".results", ".mixed")
+    return name if is_hooked(model, name) else name.replace(".results", ".mixed")
 
 
 def record(calls: list[Tensor], copy: bool, x: Tensor, start: int) -> Tensor:

@@ -1,4 +1,4 @@
-"""Lists of ids as the rectangles that the model takes."""
+"""Lists of ids as the padded batches that the model takes, and teacher forcing."""
 
 from collections.abc import Sequence
 
@@ -20,3 +20,8 @@ def pad(sequences: Sequence[Sequence[int]], device: torch.device | None = None) 
 def shift_right(target_ids: Tensor) -> Tensor:
     """The decoder's input for a known target: each position holds the token before it."""
     return torch.nn.functional.pad(target_ids[:, :-1], (1, 0), value=START)
+
+
+def target_log_probabilities(logits: Tensor, target_ids: Tensor) -> Tensor:
+    """[batch, target]: what the logits [batch, target, vocabulary] give each token of a known target."""
+    return logits.log_softmax(-1).take_along_dim(target_ids[..., None], dim=-1)[..., 0]

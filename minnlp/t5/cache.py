@@ -1,11 +1,15 @@
-"""What one self-attention layer remembers between decoding steps."""
+"""What one self-attention layer keeps between decoding steps."""
 
 from typing import Protocol
 
+import torch
 from torch import Tensor
 
 
 class Cache(Protocol):
+    def positions(self, new_tokens: int) -> tuple[int, Tensor]:
+        """How many keys the next `extend` returns, and where its new tokens stand: [batch, new_tokens]."""
+
     def extend(self, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
         """Store the newest tokens' keys and values, and return all that are stored."""
 
@@ -16,6 +20,11 @@ class KeyValueCache:
     def __init__(self, keys: Tensor, values: Tensor) -> None:
         self.keys, self.values = keys, values
         self.length = 0
+
+    def positions(self, new_tokens: int) -> tuple[int, Tensor]:
+        """How many tokens it will hold with the new ones, and where those stand: [1, new_tokens]."""
+        total = self.length + new_tokens
+        return total, torch.arange(self.length, total, device=self.keys.device)[None]
 
     def extend(self, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
         start, self.length = self.length, self.length + keys.shape[2]

@@ -12,7 +12,7 @@ from minnlp.t5.batch import pad
 from minnlp.t5.cache import KeyValueCache
 from minnlp.t5.config import START, Config
 from minnlp.t5.hooks import padding_allowed
-from minnlp.t5.model import T5, Memory, Source
+from minnlp.t5.model import T5, KeysValues, Source
 
 
 def cache_bytes_per_token(config: Config) -> int:
@@ -59,6 +59,6 @@ class PlainDecoder:
             cache.keep(index)
         origins = [self.origins[row] for row in rows]
         if origins != self.origins:  # beams that only trade places still read the same source
-            memories = [Memory(keys[index], values[index]) for keys, values in self.source.memories]
+            memories = [KeysValues(keys[index], values[index]) for keys, values in self.source.memories]
             self.source = Source(memories, self.source.bias[index])
         self.origins = origins

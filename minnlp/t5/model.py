@@ -5,6 +5,7 @@ scores, each sublayer normalises its input rather than its output, the norm only
 no linear layer has a bias. Training, decoding and the fast path all run this one forward pass.
 
 `self.hook("name", x)` returns x. It only gives the value the name by which a trace or an edit finds it.
+A mask is true where a query may look. It is [batch, keys], or [batch, queries, keys] if the queries differ.
 """
 
 import math
@@ -15,7 +16,8 @@ from typing import NamedTuple, cast
 import torch
 from torch import Tensor, nn
 
-from minnlp.t5.cache import Cache, KeyValueCache
+from minnlp.errors import UsageError
+from minnlp.t5.cache import Cache
 from minnlp.t5.config import PAD, Config
 from minnlp.t5.hooks import Hooked
 
@@ -51,9 +53,12 @@ class RMSNorm(Hooked):
         self.weight = nn.Parameter(torch.ones(config.d_model))
         self.epsilon = config.norm_epsilon
 
+    def scale(self, x: Tensor) -> Tensor:
+        """[..., d_model] → [..., 1]: one over each vector's root mean square."""
+        return torch.rsqrt(x.square().mean(-1, keepdim=True) + self.epsilon)
+
     def forward(self, x: Tensor) -> Tensor:
-        mean_square = x.square().mean(-1, keepdim=True)
-        return self.hook("normed", x * torch.rsqrt(mean_square + self.epsilon) * self.weight)
+        return self.hook("normed", x * self.scale(x) * self.weight)
 
 
 def distance_bucket(distance: Tensor, buckets: int, max_distance: int) -> Tensor:
@@ -64,9 +69,10 @@ def distance_bucket(distance: Tensor, buckets: int, max_distance: int) -> Tensor
     return torch.where(distance < exact, distance, far.clamp(max=buckets - 1))
 
 
-def hide(bias: Tensor, hidden: Tensor) -> Tensor:
-    """Lower the bias so far, where `hidden` is true, that softmax gives those keys no weight."""
-    return bias.masked_fill(hidden, torch.finfo(bias.dtype).min)
+def apply_mask(bias: Tensor, mask: Tensor) -> Tensor:
+    """Where the mask is false, lower the bias [batch, heads, queries, keys] until softmax gives no weight."""
+    for_all_heads = mask.bool().reshape(len(mask), 1, -1, mask.shape[-1])
+    return torch.where(for_all_heads, bias, torch.finfo(bias.dtype).min)
 
 
 class PositionBias(Hooked):
@@ -84,12 +90,14 @@ class PositionBias(Hooked):
         half = self.buckets // 2  # one half for keys behind, the other for keys ahead
         return distance_bucket(offset.abs(), half, self.max_distance) + half * (offset > 0)
 
-    def forward(self, length: int, start: int = 0) -> Tensor:
-        """[1, heads, length - start, length]: queries from `start` on, against all keys."""
-        positions = torch.arange(length, device=self.table.weight.device)
-        offset = positions[None, :] - positions[start:, None]
-        bias = self.hook("position_bias", self.table.weight.T[None, :, self.bucket(offset)])
-        return hide(bias, offset > 0) if self.causal else bias
+    def forward(self, length: int, query_positions: Tensor | None = None) -> Tensor:
+        """[batch, heads, queries, length]. The positions are [batch, queries]; by default, all of them."""
+        key_positions = torch.arange(length, device=self.table.weight.device)
+        if query_positions is None:
+            query_positions = key_positions[None]
+        offset = key_positions - query_positions[:, :, None]  # [batch, queries, length]
+        bias = self.hook("position_bias", self.table(self.bucket(offset)).permute(0, 3, 1, 2).contiguous())
+        return apply_mask(bias, offset <= 0) if self.causal else bias
 
 
 class DotProduct(Hooked):
@@ -105,15 +113,15 @@ class DotProduct(Hooked):
         return self.hook("mixed", self.dropout(pattern) @ values)  # [batch, heads, queries, d_head]
 
 
-class Memory(NamedTuple):
-    """What attention looks things up in. Both are [batch, heads, length, d_head]."""
+class KeysValues(NamedTuple):
+    """What a query looks things up in. Both are [batch, heads, length, d_head]."""
 
     keys: Tensor
     values: Tensor
 
 
 class Attention(Hooked):
-    """Multi-head attention in two halves: `remember` some tokens, then let others look at them."""
+    """Multi-head attention. `remember` makes the keys and values apart, so that they can be cached."""
 
     def __init__(self, config: Config) -> None:
         super().__init__()
@@ -130,12 +138,12 @@ class Attention(Hooked):
         batch, length, _ = x.shape
         return x.view(batch, length, self.heads, -1).transpose(1, 2)
 
-    def remember(self, x: Tensor) -> Memory:
+    def remember(self, x: Tensor) -> KeysValues:
         keys = self.hook("keys", self.split_heads(self.key(x)))
         values = self.hook("values", self.split_heads(self.value(x)))
-        return Memory(keys, values)
+        return KeysValues(keys, values)
 
-    def forward(self, x: Tensor, memory: Memory, bias: Tensor) -> Tensor:
+    def forward(self, x: Tensor, memory: KeysValues, bias: Tensor) -> Tensor:
         queries = self.hook("queries", self.split_heads(self.query(x)))
         mixed = self.dot_product(queries, memory.keys, memory.values, bias)
         return self.hook("output", self.output(mixed.transpose(1, 2).flatten(2)))
@@ -194,12 +202,12 @@ class DecoderLayer(Hooked):
         self.dropout = nn.Dropout(config.dropout)
 
     def forward(
-        self, x: Tensor, bias: Tensor, source: Memory, source_bias: Tensor, cache: Cache | None
+        self, x: Tensor, bias: Tensor, source: KeysValues, source_bias: Tensor, cache: Cache | None
     ) -> Tensor:
         normed = self.self_attention_norm(x)
         target = self.self_attention.remember(normed)
         if cache is not None:
-            target = Memory(*cache.extend(*target))
+            target = KeysValues(*cache.extend(*target))
         update = self.self_attention(normed, target, bias)
         x = self.hook("after_self_attention", x + self.dropout(update))
 
@@ -220,6 +228,8 @@ class Encoder(Hooked):
 
     def forward(self, x: Tensor, bias: Tensor) -> Tensor:
         """[batch, source, d_model] in and out."""
+        if x.dtype == torch.float16:
+            raise UsageError("T5's activations overflow float16; keep the model in float32 or bfloat16")
         x = self.dropout(self.hook("embedding", x))
         for layer in self.layers:
             x = layer(x, bias)
@@ -229,8 +239,8 @@ class Encoder(Hooked):
 class Source(NamedTuple):
     """An encoded source as the decoder reads it. It is computed once and serves every step."""
 
-    memories: list[Memory]  # one per decoder layer
-    bias: Tensor  # [batch, 1, 1, source]; it only hides padding, as cross-attention knows no positions
+    memories: list[KeysValues]  # one per decoder layer
+    bias: Tensor  # [batch, 1, 1, source]; it is only a mask, as cross-attention knows no positions
 
 
 class Decoder(Hooked):
@@ -243,8 +253,10 @@ class Decoder(Hooked):
         # A head tied to the embeddings, whose entries start at size 1, needs a smaller input.
         self.output_scale = config.d_model**-0.5 if config.scale_output else 1.0
 
-    def remember(self, encoded: Tensor) -> list[Memory]:
-        return [cast(DecoderLayer, layer).cross_attention.remember(encoded) for layer in self.layers]
+    def remember(self, states: Tensor, mask: Tensor) -> Source:
+        """Every layer makes its own keys and values of the encoder's states [batch, source, d_model]."""
+        memories = [cast(DecoderLayer, layer).cross_attention.remember(states) for layer in self.layers]
+        return Source(memories, apply_mask(states.new_zeros(()), mask))
 
     def forward(self, x: Tensor, bias: Tensor, source: Source, caches: Sequence[Cache] = ()) -> Tensor:
         """[batch, target, d_model] in and out. With caches, x holds only the newest tokens."""
@@ -267,17 +279,27 @@ class T5(Hooked):
         if config.tied_head:
             self.head.weight = self.embedding.weight
 
+    def encoder_states(self, source_ids: Tensor, source_mask: Tensor) -> Tensor:
+        """[batch, source] → [batch, source, d_model]: the encoder's last hidden states."""
+        bias = self.encoder.position_bias(source_ids.shape[1])
+        return self.encoder(self.embedding(source_ids), apply_mask(bias, source_mask))
+
     def encode(self, source_ids: Tensor, source_mask: Tensor) -> Source:
         """Both are [batch, source]; the mask is true at real tokens and false at padding."""
-        x = self.embedding(source_ids)
-        padding = ~source_mask.bool()[:, None, None, :]
-        encoded = self.encoder(x, hide(self.encoder.position_bias(x.shape[1]), padding))
-        return Source(self.decoder.remember(encoded), hide(x.new_zeros(padding.shape), padding))
+        return self.decoder.remember(self.encoder_states(source_ids, source_mask), source_mask)
 
-    def decode(self, decoder_ids: Tensor, source: Source, caches: Sequence[KeyValueCache] = ()) -> Tensor:
-        """[batch, target] → [batch, target, d_model]. The ids continue whatever the caches hold."""
-        start = caches[0].length if caches else 0
-        bias = self.decoder.position_bias(start + decoder_ids.shape[1], start)
+    def decode(
+        self, decoder_ids: Tensor, source: Source, caches: Sequence[Cache] = (), mask: Tensor | None = None
+    ) -> Tensor:
+        """[batch, target] → [batch, target, d_model]. The ids continue whatever the caches hold.
+
+        The future is always masked, and with it any padding, so only packed rows need a `mask`.
+        """
+        new_tokens = decoder_ids.shape[1]
+        length, positions = caches[0].positions(new_tokens) if caches else (new_tokens, None)
+        bias = self.decoder.position_bias(length, positions)
+        if mask is not None:
+            bias = apply_mask(bias, mask)
         return self.decoder(self.embedding(decoder_ids), bias, source, caches)
 
     def logits(self, hidden: Tensor) -> Tensor:

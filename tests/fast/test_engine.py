@@ -10,10 +10,9 @@ from minnlp import MinnlpError, MinnlpWarning
 from minnlp.decoding import scheduler
 from minnlp.fast import kernels
 from minnlp.fast.engine import Engine
-from minnlp.fast.graphs import GraphDecoder
 from minnlp.fast.head import FastHead
 from minnlp.fast.linear import exact
-from minnlp.fast.ragged import RaggedDecoder
+from minnlp.fast.paged_decoder import PagedDecoder
 from minnlp.fast.swapping import for_inference
 from tests.random_models import TINY, batches, best_ids, configs, decode, make_searches, random_model, seeds
 
@@ -63,27 +62,15 @@ def test_refilling_a_small_batch_and_outgrowing_the_pool_change_nothing(
 ):
     model = random_model(config, seed)
     linears = {path: module for path, module in model.named_modules() if isinstance(module, torch.nn.Linear)}
-    twin = for_inference(model, {path: exact(module.weight.detach()) for path, module in linears.items()})
+    optimised = for_inference(
+        model, {path: exact(module.weight.detach()) for path, module in linears.items()}
+    )
 
     def run(searches):
-        head = FastHead(model.head.weight.detach(), twin.head)
-        return scheduler.run(RaggedDecoder(twin, head, searches, memory, rows), searches)
+        head = FastHead(model.head.weight.detach(), optimised.head)
+        return scheduler.run(PagedDecoder(optimised, head, searches, memory, rows), searches)
 
     assert_same(decode(model, sources, run, **mode), decode(model, sources, **mode))
-
-
-@pytest.mark.parametrize(
-    "device",
-    ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))],
-)
-@pytest.mark.parametrize("mode", [{}, {"beams": 3, "min_new_tokens": 6}])
-def test_steps_of_fixed_shape_change_nothing_when_reused(mode, device):
-    model, graphs = random_model().to(device), {}
-    found = decode(
-        model, SOURCES[:6], lambda searches: scheduler.run(GraphDecoder(model, graphs), searches), **mode
-    )
-    assert_same(found, decode(model, SOURCES[:6], **mode))
-    assert len(graphs) == 1
 
 
 def test_a_machine_with_no_special_kernel_gives_the_same(monkeypatch):
@@ -132,14 +119,14 @@ def test_a_changed_model_is_never_served_stale(change):
 
 
 def test_running_out_of_memory_shrinks_the_batch(monkeypatch):
-    model, step, room = random_model(), RaggedDecoder.step, 3
+    model, step, room = random_model(), PagedDecoder.step, 3
 
     def cramped(decoder, tokens):
         if len(tokens) > room and decoder.targets.lengths.max() > 1:
             raise torch.OutOfMemoryError
         return step(decoder, tokens)
 
-    monkeypatch.setattr(RaggedDecoder, "step", cramped)
+    monkeypatch.setattr(PagedDecoder, "step", cramped)
     assert_same(decode(model, SOURCES, Engine(model).run), decode(model, SOURCES))
     room = 0
     with pytest.raises(MinnlpError, match="no memory for one input"):

@@ -8,8 +8,8 @@ from safetensors.torch import save_file
 
 from minnlp import MinnlpError
 from minnlp.internals import Trace
+from minnlp.internals.hooking import hooking
 from minnlp.internals.names import all_names, axis_sizes
-from minnlp.internals.probes import probing
 from minnlp.t5.batch import shift_right
 from minnlp.t5.hooks import listeners
 from tests.internals.toy import assert_near, texts, toy
@@ -80,10 +80,10 @@ def test_the_parts_of_the_residual_stream_sum_to_it(config, seed, sources):
 def test_every_tap_has_a_documented_name_and_every_axis_its_labels():
     t5 = toy()
     heard = {}
-    with probing(t5.model, {}):
-        taps = listeners.get()
-        for tap, listener in taps.items():
-            taps[tap] = lambda name, x, prefix=listener.args[0]: heard.setdefault(prefix + name, x)
+    with hooking(t5.model, {}):
+        points = listeners.get()
+        for point, listener in points.items():
+            points[point] = lambda name, x, prefix=listener.args[0]: heard.setdefault(prefix + name, x)
         t5.model(torch.tensor([[5, 1]]), torch.tensor([[0]]))
     assert set(heard) == {name for name in all_names(TINY) if not name.endswith("results")}
 

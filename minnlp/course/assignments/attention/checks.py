@@ -16,15 +16,19 @@ HEADS, D_MODEL, D_HEAD = TINY.heads, TINY.d_model, TINY.d_head
 SUBLAYERS = ["self_attention.key.weight", "self_attention.output.weight", "feed_forward.down.weight"]
 
 
-def memory(case: Case, batch: int, length: int) -> model.Memory:
-    return model.Memory(
+def memory(case: Case, batch: int, length: int) -> model.KeysValues:
+    return model.KeysValues(
         tensor(case, batch, HEADS, length, D_HEAD), tensor(case, batch, HEADS, length, D_HEAD)
     )
 
 
+def is_float_tensor(value: object) -> bool:
+    return isinstance(value, Tensor) and value.is_floating_point()
+
+
 def forward(case: Case, module: nn.Module, weights: list[str], **inputs: Any) -> Tensor:
     """The module's result. A gradient must reach these weights, and each input tensor."""
-    followed = {name: tracked(value) for name, value in inputs.items() if isinstance(value, Tensor)}
+    followed = {name: tracked(value) for name, value in inputs.items() if is_float_tensor(value)}
     result = case.call_pure(module.forward, *(inputs | followed).values())
     return differentiable(result, followed | {name: module.get_parameter(name) for name in weights})
 
@@ -43,7 +47,8 @@ def buckets_of(case: Case, causal: bool) -> object:
 def bias_of(case: Case, causal: bool) -> object:
     module, length = position_bias(case, causal), case.size(2)
     case.given(table=module.table.weight)
-    return forward(case, module, ["table.weight"], length=length, start=case.turn(0, 0, length - 1))
+    positions = case.turn(None, None, torch.tensor([[length - 1]]), torch.tensor([[1], [0]]))
+    return forward(case, module, ["table.weight"], length=length, query_positions=positions)
 
 
 def attend(case: Case, module: model.DotProduct) -> object:
@@ -63,12 +68,13 @@ def decoder_layer(case: Case, cache: KeyValueCache | None, with_dropout: bool) -
     return forward(case, layer, weights, x=x, bias=bias, **source, cache=cache)
 
 
-@check("RMSNorm.forward")
+@check("RMSNorm.scale")
 def rescales(case: Case) -> object:
-    """Each vector is divided by sqrt(mean square + epsilon), and multiplied by the gain."""
-    norm = randomised(case, model.RMSNorm(replace(TINY, norm_epsilon=case.turn(1e-6, 1e-6, 0.5))))
-    case.given(weight=norm.weight, epsilon=norm.epsilon)
-    return forward(case, norm, ["weight"], x=tensor(case, 1, case.size(1), D_MODEL))
+    """Each vector gets one number: 1 / sqrt(mean square + epsilon)."""
+    norm = model.RMSNorm(replace(TINY, norm_epsilon=case.turn(1e-6, 1e-6, 0.5)))
+    case.given(epsilon=norm.epsilon)
+    x = tracked(tensor(case, 1, case.size(1), D_MODEL))
+    return differentiable(case.call_pure(norm.scale, x), {"x": x})
 
 
 @check("distance_bucket")
@@ -103,12 +109,12 @@ def only_behind(case: Case) -> object:
 
 @check("PositionBias.forward")
 def looked_up(case: Case) -> object:
-    """Entry [0, head, query, key] is the table's number for that head and the offset's bucket."""
+    """Entry [row, head, query, key] is the table's number for that head and the offset's bucket."""
     return bias_of(case, causal=False)
 
 
 @check("PositionBias.forward")
-def future_hidden(case: Case) -> object:
+def future_masked(case: Case) -> object:
     """In the decoder, a query sees itself and what is behind it, and nothing ahead."""
     return bias_of(case, causal=True)
 
@@ -182,19 +188,21 @@ def with_a_cache(case: Case) -> object:
     return decoder_layer(case, cache, with_dropout=False)
 
 
-@check("T5.encode")
-def memories(case: Case) -> object:
-    """The encoder ignores padding. The result shows each memory's values of head 0, at the real tokens."""
+@check("T5.encoder_states")
+def ignores_padding(case: Case) -> object:
+    """The encoder ignores padding. The result shows the states of the real tokens."""
     source_ids, mask = padded_sources(case, 2, case.size(2))
     source_ids[~mask] = case.turn(0, 0, 5)  # only the mask says what is padding
-    source = case.call_pure((t5 := tiny_t5(case)).encode, source_ids, mask)
+    states = case.call_pure((t5 := tiny_t5(case)).encoder_states, source_ids, mask)
     weights = {"the embedding": t5.embedding.weight, "the bias": t5.encoder.position_bias.table.weight}
-    differentiable(source.memories[0].values, weights)
-    return [each.values[:, 0][mask] for each in source.memories]
+    return differentiable(states, weights)[mask]
 
 
-@check("T5.encode")
-def source_bias(case: Case) -> object:
-    """The source's bias is 0 at tokens and hides padding. The mask may hold booleans, or ones and zeros."""
-    source_ids, mask = padded_sources(case, case.turn(2, 3), case.size(3))
-    return case.call_pure(tiny_t5(case).encode, source_ids, case.turn(mask, mask, mask.long())).bias
+@check("Decoder.remember")
+def memories_and_bias(case: Case) -> object:
+    """Each layer has its own keys and values, shown for head 0. The bias is 0 at tokens, and masks padding."""
+    _, mask = padded_sources(case, 2, case.size(2))
+    states = tracked(tensor(case, *mask.shape, D_MODEL))
+    source = case.call_pure(tiny_t5(case).decoder.remember, states, mask)
+    differentiable(source.memories[0].values, {"states": states})
+    return {"values": [each.values[:, 0] for each in source.memories], "bias": source.bias}

@@ -121,6 +121,14 @@ def rows_leave_swap_and_fork(case: Case) -> object:
     return {"shape": list(selected.shape), "filled part": selected[:, :, : cache.length]}
 
 
+@check("KeyValueCache.positions")
+def after_the_cached_tokens(case: Case) -> object:
+    """The count includes the new tokens, which stand after the cached ones. The cache stays as it is."""
+    cache = filled_cache(case, 1, case.randint(1, 40))
+    case.given(length=cache.length)
+    return {"returned": case.call(cache.positions, case.turn(1, 2, 3)), "length afterwards": cache.length}
+
+
 @check("T5.decode")
 def without_caches(case: Case) -> object:
     """With no caches, the ids are the whole target from position 0."""
@@ -130,6 +138,15 @@ def without_caches(case: Case) -> object:
         source = model.encode(*padded_sources(case, 1, 3))
     weights = {"the embedding": model.embedding.weight, "the bias": model.decoder.position_bias.table.weight}
     return differentiable(model.decode(decoder_ids, source), weights)
+
+
+@check("T5.decode")
+def with_a_mask(case: Case) -> object:
+    """A mask, if there is one, is applied to the position bias."""
+    model, length = tiny_t5(case), case.size(2)
+    case.given(decoder_ids=(decoder_ids := ids(case, 0, 8, 1, length)))
+    case.given(mask=(mask := torch.eye(length, dtype=torch.bool)[None]))
+    return model.decode(decoder_ids, model.encode(*padded_sources(case, 1, 3)), mask=mask)
 
 
 @check("T5.decode")

@@ -10,8 +10,8 @@ from safetensors import safe_open
 from torch import Tensor
 
 from minnlp.course.checker.case import Case
+from minnlp.internals.hooking import hooking
 from minnlp.internals.names import all_names
-from minnlp.internals.probes import probing
 from minnlp.t5.model import T5
 
 
@@ -25,8 +25,8 @@ def traced(seed: str) -> tuple[T5, dict[str, Tensor]]:
         values[name] = x.clone()
         return x
 
-    probes: dict[str, Callable] = {name: partial(keep, name) for name in all_names(model.config)}
-    with probing(model, probes):
+    hooks: dict[str, Callable] = {name: partial(keep, name) for name in all_names(model.config)}
+    with hooking(model, hooks):
         model(*inputs)
     return model, values
 

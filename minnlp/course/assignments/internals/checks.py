@@ -131,9 +131,7 @@ def of_a_whole_target(case: Case) -> object:
 def gradient_along_the_line(case: Case) -> object:
     """Entry [point, t, s] is the gradient of token t's log-probability at source s, dot its direction."""
     model = tiny_t5(case, decoder_layers=1)
-    t5: Any = SimpleNamespace(
-        engine=SimpleNamespace(model=model, differentiable_model=lambda: model, device="cpu")
-    )
+    t5: Any = SimpleNamespace(read_only_model=model, differentiable_model=lambda: model, device="cpu")
     trace: Any = SimpleNamespace(source_ids=case.integers(3, 1, 8), ids=case.integers(2, 1, 8))
     case.given(source_ids=trace.source_ids, ids=trace.ids)
     line = gradients.Line(t5, trace, tensor(case, TINY.d_model))

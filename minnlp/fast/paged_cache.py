@@ -1,4 +1,4 @@
-"""A key/value cache in pages, so that rows can come, go and fork, and no row is padded to the longest."""
+"""A paged key/value cache, so that rows can come, go and fork, and no row is padded to the longest."""
 
 import numpy as np
 import torch
@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from minnlp.fast.memory import aligned_zeros
 from minnlp.t5.config import Config
-from minnlp.t5.model import Memory
+from minnlp.t5.model import KeysValues
 
 PAGE = 16  # tokens
 Indices = NDArray[np.int64]
@@ -18,7 +18,7 @@ def pages_for(tokens: int) -> int:
     return -(-tokens // PAGE)
 
 
-class Pool:
+class PagedCache:
     """A row is a list of pages, the same in all layers. Beams share the pages of their common past.
 
     A layer's values are [pages, heads, PAGE, d_head]. Its keys are transposed: [pages, heads, d_head, PAGE].
@@ -35,9 +35,13 @@ class Pool:
         heads, d_head = self.config.heads, self.config.d_head
         self.stored = aligned_zeros(self.config.decoder_layers, 2, capacity, heads, PAGE, d_head)
         self.layers = [
-            Memory(keys.view(-1, heads, d_head, PAGE), values)
+            KeysValues(keys.view(-1, heads, d_head, PAGE), values)
             for keys, values in torch.from_numpy(self.stored)
         ]
+
+    def mask(self) -> Tensor:
+        """[rows, most pages × PAGE]: true where a row has a token."""
+        return torch.from_numpy(np.arange(self.pages.shape[1] * PAGE) < self.lengths[:, None])
 
     def free_pages(self) -> Indices:
         free = np.ones(self.stored.shape[2], dtype=bool)
@@ -61,7 +65,7 @@ class Pool:
         self.lengths = np.concatenate([self.lengths, np.zeros(count, dtype=np.int64)])
         self._fit_table()
 
-    def add_rows(self, memories: list[Memory], lengths: Indices) -> None:
+    def add_rows(self, memories: list[KeysValues], lengths: Indices) -> None:
         """Append a padded batch, given as the model's keys and values for each layer."""
         first, width = len(self.lengths), pages_for(lengths.max())
         self.lengths = np.concatenate([self.lengths, lengths])
@@ -77,7 +81,7 @@ class Pool:
             layer.keys.numpy()[claimed] = paged(memory.keys).swapaxes(2, 3)
             layer.values.numpy()[claimed] = paged(memory.values)
 
-    def lengthen_rows(self) -> list["NextToken"]:
+    def lengthen_rows(self) -> list["PagedLayer"]:
         """Make room for one more token in each row, and return where it goes in each layer."""
         rows, (columns, offsets) = np.arange(len(self.lengths)), np.divmod(self.lengths, PAGE)
         self.lengths = self.lengths + 1
@@ -93,18 +97,21 @@ class Pool:
                 if shared:
                     self.stored[:, :, page] = self.stored[:, :, shared]
             self.pages[needs_page, columns[needs_page]] = last[needs_page] = claimed
-        return [NextToken(layer, last, offsets) for layer in self.layers]
+        return [PagedLayer(self, layer, last, offsets) for layer in self.layers]
 
     def keep(self, rows: list[int]) -> None:
         self.pages, self.lengths = self.pages[rows], self.lengths[rows]
         self._fit_table()
 
 
-class NextToken:
-    """One layer of a pool, as the model's cache for one step."""
+class PagedLayer:
+    """One layer of a paged cache, as the model's cache for one step."""
 
-    def __init__(self, layer: Memory, pages: Indices, offsets: Indices) -> None:
-        self.layer, self.pages, self.offsets = layer, pages, offsets
+    def __init__(self, cache: PagedCache, layer: KeysValues, pages: Indices, offsets: Indices) -> None:
+        self.cache, self.layer, self.pages, self.offsets = cache, layer, pages, offsets
+
+    def positions(self, new_tokens: int) -> tuple[int, Tensor]:
+        return self.cache.pages.shape[1] * PAGE, torch.from_numpy(self.cache.lengths[:, None] - 1)
 
     def extend(self, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
         self.layer.keys.numpy()[self.pages, :, :, self.offsets] = keys.numpy()[:, :, 0]

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from minnlp.fast import kernels, linear
-from minnlp.fast.head import FastHead, Screen
+from minnlp.fast.head import FastHead, Int8Shortlist
 from tests.random_models import seeds
 
 
@@ -35,16 +35,16 @@ def test_the_screen_finds_winners_that_int8_cannot_tell_from_their_rivals(seed, 
     rivals = winners.repeat(12, 1) + 3e-3 * torch.randn(16 * 12, 32)  # they differ by less than int8 sees
     weight = torch.cat([weight, rivals])
     logits = hidden.double() @ weight.double().T
-    found = Screen(weight, sizes if well_guessed else torch.ones(32)).best(hidden)
+    found = Int8Shortlist(weight, sizes if well_guessed else torch.ones(32)).best(hidden)
     assert found is not None
     torch.testing.assert_close(logits[torch.arange(16), found], logits.amax(1), atol=2e-5, rtol=0)
 
 
 @pytest.mark.skipif(not kernels.has_int8(), reason="no int8 kernel")
 def test_the_screen_gives_up_where_its_bound_is_no_help():
-    screen = Screen(torch.ones(3000, 8), torch.ones(8))
-    assert screen.best(torch.randn(2, 8)) is None
-    assert screen.best(torch.full((2, 8), torch.nan)) is None
+    shortlist = Int8Shortlist(torch.ones(3000, 8), torch.ones(8))
+    assert shortlist.best(torch.randn(2, 8)) is None
+    assert shortlist.best(torch.full((2, 8), torch.nan)) is None
 
 
 @settings(max_examples=30)

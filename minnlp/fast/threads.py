@@ -15,18 +15,18 @@ Item = TypeVar("Item")
 _changing_threads = threading.Lock()
 
 
-def side_by_side(lanes: Sequence[Iterator[Item]]) -> Iterator[Item]:
+def in_threads(runs: Sequence[Iterator[Item]]) -> Iterator[Item]:
     """Run each iterator in a thread with its share of torch's threads, and yield items as they come."""
-    if len(lanes) == 1:
-        yield from lanes[0]
+    if len(runs) == 1:
+        yield from runs[0]
         return
     results: queue.SimpleQueue[Item | Exception] = queue.SimpleQueue()
     stop, threads = threading.Event(), torch.get_num_threads()
 
-    def work(lane: Iterator[Item]) -> None:
+    def work(run: Iterator[Item]) -> None:
         try:
-            use_threads_here(max(1, threads // len(lanes)))
-            for item in lane:
+            use_threads_here(max(1, threads // len(runs)))
+            for item in run:
                 results.put(item)
                 if stop.is_set():
                     break
@@ -34,7 +34,7 @@ def side_by_side(lanes: Sequence[Iterator[Item]]) -> Iterator[Item]:
         except Exception as error:
             results.put(error)
 
-    workers = [threading.Thread(target=work, args=[lane]) for lane in lanes]
+    workers = [threading.Thread(target=work, args=[run]) for run in runs]
     for worker in workers:
         worker.start()
     try:

@@ -1,0 +1,48 @@
+"""A model's weights in the forms that the fast kernels read, and the copies of the model that use them."""
+
+from functools import cached_property
+
+import torch
+from torch import Tensor, nn
+
+from minnlp.fast.graphs import Graphs
+from minnlp.fast.head import FastHead
+from minnlp.fast.linear import exact, on_first_use
+from minnlp.fast.precision import choose_product
+from minnlp.fast.swapping import for_hooks, for_inference
+from minnlp.t5.model import T5
+
+
+class Prepared:
+    """It is right only while the model's weights stay as they are. Each copy is built on first use."""
+
+    @torch.inference_mode(False)  # what is prepared outlives the caller's mode
+    @torch.no_grad()
+    def __init__(self, model: T5, precision: str, pack: bool, lasting: bool) -> None:
+        """Without `pack`, the weights are read in place. `lasting` says that it will serve many calls."""
+        self.model, self.precision, self.pack = model, precision, pack
+        self.products = {
+            path: choose_product(model.config, precision, pack, path, weight)
+            for path, weight in linear_weights(model).items()
+        }
+        self.head = FastHead(model.head.weight, self.products["head"], may_shortlist=pack or lasting)
+
+    @cached_property
+    def optimised(self) -> T5:
+        return for_inference(self.model, self.products)
+
+    @cached_property
+    def hooked(self) -> T5:
+        products, head = dict(self.products), self.model.head.weight
+        if self.pack and head.is_cpu and self.precision == "fp32":
+            # A hook gets every logit, of few rows, so the time goes into reading the head's weights.
+            products["head"] = on_first_use(exact, head)
+        return for_hooks(self.model, products)
+
+    @cached_property
+    def graphs(self) -> Graphs:
+        return Graphs(self.optimised)
+
+
+def linear_weights(model: T5) -> dict[str, Tensor]:
+    return {path: module.weight for path, module in model.named_modules() if isinstance(module, nn.Linear)}
