@@ -200,7 +200,7 @@ def ignores_padding(case: Case) -> object:
 
 @check("Decoder.remember")
 def memories_and_bias(case: Case) -> object:
-    """Each layer has its own keys and values, shown for head 0. The bias is 0 at tokens, and masks padding."""
+    """Each layer has its own keys and values, shown for head 0. The bias masks the padding."""
     _, mask = padded_sources(case, 2, case.size(2))
     states = tracked(tensor(case, *mask.shape, D_MODEL))
     source = case.call_pure(tiny_t5(case).decoder.remember, states, mask)
