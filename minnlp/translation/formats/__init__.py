@@ -74,4 +74,28 @@ def split_by_format(document: str, format: str, columns: Sequence[str], language
             from minnlp.translation.formats import text
 
             return text.split(document)
+        case "markdown":
+            from minnlp.translation.formats import markdown
+
+            return markdown.split(document)
+        case "html":
+            from minnlp.translation.formats import html
+
+            return html.split(document, language)
+        case "srt":
+            from minnlp.translation.formats import srt
+
+            return srt.split(document)
+        case "vtt":
+            from minnlp.translation.formats import vtt
+
+            return vtt.split(document)
+        case "po":
+            from minnlp.translation.formats import po
+
+            return po.split(document, language)
+        case "table":
+            from minnlp.translation.formats import table
+
+            return table.split(document, columns)
     raise UsageError(f"no format {format!r}; choose from {', '.join(FORMATS)}")

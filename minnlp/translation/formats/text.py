@@ -5,20 +5,21 @@ only on evidence: they stop in mid-sentence just where the next word would have 
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import groupby, pairwise
 
 from minnlp.data.sentences import OPENERS, ends_sentence, word_set
 from minnlp.translation.formats.lines import Line, lines_of
-from minnlp.translation.formats.wrapping import joined_lines, rewrap
-from minnlp.translation.prose import Part
+from minnlp.translation.formats.wrapping import Break, Text, passage, rewrap
+from minnlp.translation.prose import Markup, Part, Passage
 
 NARROWEST, NARROW, WIDEST = 28, 56, 132  # columns; below NARROW, verse and lists look much like wrapping
 RAGGEDNESS = 0.88  # a line wrapped by hand may stop this far short of the margin
 MANY_LINES = 8  # enough to show a margin by their lengths alone
 
-MARGIN = r"[ \t>]*"  # indentation, and the marks of a quotation in an email
+MARGIN = " \t>"  # indentation, and the marks of a quotation in an email
 LIST_MARK = re.compile(r"(?:[-*+•–—]|#+|\(?(?:\d{1,2}|[a-z])[.)])\s")
 COLUMNS_OR_RULE = re.compile(r"\t|\S {3,}\S|[-=_*~]{4}|^\|")
 FULL_STOP = re.compile(r"""[.!?…:]["'”’»)\]*_]*$""")
@@ -28,13 +29,35 @@ UNFINISHED = word_set("""
 
 
 def split(document: str) -> list[Part]:
-    parts: list[Part] = []
-    for group in wrapped_groups(lines_of(document)):
-        if prose_of(group[0]):
-            parts += joined_lines(group, MARGIN, lambda items: partial(rewrap, items, keep_empty_lines=True))
-        else:
-            parts += [group[0].text, group[0].end]
-    return parts
+    return [part for group in wrapped_groups(lines_of(document)) for part in parts_of(group)]
+
+
+def parts_of(group: list[Line]) -> list[Part]:
+    """The lines of one sentence as a passage, between the first one's margin and the last one's end."""
+    if not prose_of(group[0]):
+        return [group[0].text, group[0].end]
+    items: list[Text | Break] = []
+    line_end = ""
+    for line in group:
+        prose = prose_of(line)
+        margin, _, spaces = line.text.partition(prose)
+        items += [Break(line_end + margin), Text(prose, prose)]
+        line_end = spaces + line.end
+    first_margin = items.pop(0).raw
+    write = partial(rewrap, items, keep_empty_lines=True)
+    return [first_margin, passage(items, group[0].number, write), line_end]
+
+
+def embedded(strings: Sequence[str], line: int, write: Callable[[list[str]], str]) -> Passage:
+    """Strings of plain text inside another format, which `write` gets once all of them are translated."""
+    holders = [
+        Markup(
+            "word",
+            [replace(part, line=line) if isinstance(part, Passage) else part for part in split(string)],
+        )
+        for string in strings
+    ]
+    return Passage(holders, line, lambda _, text_of: write([text_of(holder) for holder in holders]))
 
 
 def may_continue(line: str) -> bool:
@@ -127,8 +150,8 @@ def length_of(line: Line) -> int:
 
 
 def prose_of(line: Line) -> str:
-    return line.text.lstrip(" \t>").strip()
+    return line.text.lstrip(MARGIN).strip()
 
 
 def quote_depth(line: Line) -> int:
-    return line.text.removesuffix(line.text.lstrip(" \t>")).count(">")
+    return line.text.removesuffix(line.text.lstrip(MARGIN)).count(">")

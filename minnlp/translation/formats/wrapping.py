@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
-from minnlp.translation.formats.lines import Line
-from minnlp.translation.prose import Markup, Part, Passage, Piece
+from minnlp.translation.prose import Markup, Passage, Piece
 
 # Spaces, or something that holds spaces and must stay on one line: a tag, a placeholder or code.
 GAP_OR_UNBREAKABLE = re.compile(r"(?P<gap> +)|<[^<>]{1,200}>|\{[^{}]{1,80}\}|`[^`]{1,80}`")
@@ -45,19 +44,6 @@ def passage(items: Sequence[Item], line: int, write_changed: Writer) -> Passage:
     return Passage(source, line, write)
 
 
-def joined_lines(lines: Sequence[Line], margin: str, write: Callable[[list[Item]], Writer]) -> list[Part]:
-    """Lines of plain text as one passage. The pattern `margin` matches what stands before a line's prose."""
-    starts = [found.end() if (found := re.match(margin, line.text)) else 0 for line in lines]
-    items: list[Item] = []
-    before = [line.text[:start] for line, start in zip(lines, starts, strict=True)]
-    for line, start, next_margin in zip(lines, starts, [*before[1:], ""], strict=True):
-        prose = line.text[start:].rstrip(" \t")
-        items += [Text(prose, prose), Break(line.text[start + len(prose) :] + line.end + next_margin)]
-    last_end = items.pop()
-    assert isinstance(last_end, Break)
-    return [before[0], passage(items, lines[0].number, write(items)), last_end.raw]
-
-
 def merged(pieces: Iterable[Piece]) -> list[Piece]:
     """The same pieces, with neighbouring strings joined and empty ones dropped."""
     result: list[Piece] = []
@@ -65,6 +51,10 @@ def merged(pieces: Iterable[Piece]) -> list[Piece]:
         neighbours = list(group)
         result += ["".join(map(str, neighbours))] if is_prose else neighbours
     return result
+
+
+def escaped(pieces: Iterable[Piece], escape: Callable[[str], str]) -> list[Piece]:
+    return [escape(piece) if isinstance(piece, str) else piece for piece in merged(pieces)]
 
 
 def source_text(items: Iterable[Item], text_of: TextOf) -> str:

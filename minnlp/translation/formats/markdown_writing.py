@@ -1,0 +1,143 @@
+"""Writing translated prose as Markdown.
+
+Whether `*` or `[` means something depends on all that is around it. Instead of repeating those rules, we ask
+the parser: of three spellings, from the plainest to the safest, the first that reads back right is used.
+"""
+
+import html
+import re
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from minnlp.errors import MinnlpWarning
+from minnlp.translation.formats import entities
+from minnlp.translation.formats.inline import Source, Tag, Token, kept
+from minnlp.translation.formats.markdown_inline import (
+    PUNCTUATION,
+    URL,
+    InlineReader,
+    LabelledEnd,
+    events_of,
+)
+from minnlp.translation.formats.wrapping import Break, Text, TextOf, escaped, merged, rewrap, source_text
+from minnlp.translation.prose import Markup, Piece
+
+BACKSLASH = re.compile(rf"\\(?={PUNCTUATION}|\s|$)")
+COULD_BE_MARKUP = re.compile(
+    r"[`*\[\]~$]|(?<![^\W_])_|_(?![^\W_])|<(?! )|!$|^\(|\{(?=[{%])|:(?=//|\w[\w+-]*:)|(?<=www)\.|(?<!\w)@"
+)
+STARTS_BLOCK = re.compile(r"[-+*#>=:|~_]|\d+[.)]|```|\$\$|\[\^|<(?!/?(?:a|b|i|em|strong|code|kbd|img)\b.*>.)")
+BLOCK_MARK = re.compile(r"^(\d*)([-+#>=:|]|(?<=\d)[.)](?= |$))")
+# A paragraph alone may start with these, but not one in a list or under another line.
+CHANGES_CONTAINER = re.compile(r"\[[ xX]\]|[-+*_=:| ]+(?:\r|\n|$)")
+AFTER_URL = re.compile(r"[?!.,:;)'\"]*(?:\s|$)")
+
+
+@dataclass(frozen=True)
+class InlineWriter:
+    tokens: list[Token]
+    line: int
+    labels: set[str]  # of the document's link definitions, in lower case
+    place: str  # "paragraph", or for what starts no line of its own "heading", "cell" or "alt"
+    is_whole_block: bool  # otherwise a bare `*` could pair up with one in another passage
+
+    def __call__(self, pieces: Sequence[Piece], text_of: TextOf) -> str:
+        pieces = tidied(pieces)
+        for text in self.spellings(pieces, text_of):
+            if self.reads_as(text, pieces):
+                return text
+        message = f"line {self.line}: left untranslated, because its translation would break the Markdown"
+        warnings.warn(message, MinnlpWarning, stacklevel=2)
+        return source_text(self.tokens, text_of)
+
+    def spellings(self, pieces: list[Piece], text_of: TextOf) -> Iterator[str]:
+        if self.is_whole_block or not any(isinstance(p, str) and COULD_BE_MARKUP.search(p) for p in pieces):
+            yield self.spell(pieces, text_of, escape_all=False)
+        yield self.spell(pieces, text_of, escape_all=True)
+        yield self.spell(pieces, partial(as_html, text_of), escape_all=True)
+
+    def spell(self, pieces: list[Piece], text_of: TextOf, escape_all: bool) -> str:
+        letters = entities.spellings_in(self.tokens)
+
+        def escape(prose: str) -> str:
+            prose = BACKSLASH.sub(r"\\\\", prose)
+            if escape_all:
+                prose = COULD_BE_MARKUP.sub(r"\\\g<0>", prose)
+            return (prose.replace("|", r"\|") if self.place == "cell" else prose).translate(letters)
+
+        written = escaped(pieces, escape)
+        if escape_all and self.place == "paragraph" and isinstance(written[0], str):
+            written[0] = BLOCK_MARK.sub(r"\1\\\2", written[0])
+        text = rewrap(self.tokens, written, partial(with_label, text_of), never_first=STARTS_BLOCK)
+        return re.sub(r"(?<!\S)#+$", r"\\\g<0>", text) if self.place == "heading" else text
+
+    def reads_as(self, text: str, pieces: list[Piece]) -> bool:
+        """Whether the parser finds one paragraph in `text`, with this prose and as many tags between it."""
+        if self.place == "paragraph" and CHANGES_CONTAINER.match(text):
+            return False
+        opening = "" if self.place == "paragraph" else "x "
+        source = Source(opening + re.sub(r"[\r\n]+[ \t>]*", "\n", text))
+        events = list(events_of(source.view, self.resolve_label))
+        if not events or (events[0].name, events[0].start, events[0].end) != (
+            "Paragraph",
+            0,
+            len(source.view),
+        ):
+            return False
+        tokens = InlineReader(source, events[1:-1], lambda alt, _: kept(alt)).tokens
+        found = (token.prose if isinstance(token, Text) else token for token in tokens)
+        return outline(item for item in found if not isinstance(item, Break)) == outline([opening, *pieces])
+
+    def resolve_label(self, link: dict[str, str]) -> tuple[str, str] | None:
+        return ("", "") if link["reference"].casefold() in self.labels else None
+
+
+def outline(pieces: Iterable[Piece]) -> str:
+    text = "".join(piece if isinstance(piece, str) else "\0" for piece in pieces)
+    return "".join(html.unescape(text).split())
+
+
+def tidied(pieces: Sequence[Piece]) -> list[Piece]:
+    """Put spaces where Markdown needs them: outside emphasis, around a bare URL, and not at the ends."""
+    result: list[Piece] = []
+    for piece in merged(pieces):
+        if isinstance(piece, str):
+            prose = re.sub(r"[ \t]+", " ", piece)
+            if result and is_url(result[-1]) and not AFTER_URL.match(prose):
+                prose = " " + prose
+            start = len(result)
+            while start and is_kind(result[start - 1], "open"):
+                start -= 1
+            result[start:start] = [" "] * prose.startswith(" ")
+            result += filter(None, [prose.strip(" "), " " * (prose.endswith(" ") and prose != " ")])
+        elif piece.kind == "close" and result[-1] == " ":
+            result.insert(-1, piece)
+        else:
+            before = result[-1] if result else ""
+            touches_word = isinstance(before, str) and before[-1:].isalnum()
+            needs_space = (is_url(piece) and touches_word) or (is_url(before) and piece.kind != "close")
+            result += [" ", piece] if needs_space else [piece]
+    visible = [index for index, piece in enumerate(result) if piece != " "]
+    return escaped(result[visible[0] : visible[-1] + 1], lambda prose: re.sub(" +", " ", prose))
+
+
+def is_kind(piece: Piece, kind: str) -> bool:
+    return isinstance(piece, Markup) and piece.kind == kind
+
+
+def is_url(piece: Piece) -> bool:
+    return isinstance(piece, Tag) and bool(re.match(URL, piece.raw))
+
+
+def with_label(text_of: TextOf, markup: Markup) -> str:
+    return f"][{markup.label}]" if isinstance(markup, LabelledEnd) else text_of(markup)
+
+
+def as_html(text_of: TextOf, markup: Markup) -> str:
+    """Emphasis and hard breaks as HTML, which works where `**` does not, as in `**Hello!**world`."""
+    if isinstance(markup, Tag) and markup.needs_partner and markup.name != "a":
+        return f"<{markup.name}>" if markup.kind == "open" else f"</{markup.name}>"
+    is_hard_break = isinstance(markup, Tag) and markup.name == "br" and not markup.raw.startswith("<")
+    return "<br>" if is_hard_break else text_of(markup)
