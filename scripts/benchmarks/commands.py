@@ -1,30 +1,31 @@
-"""Time every command and its Python call, on a small input and on one ten times as large.
+"""Every command and its Python call, on a small input and on one ten times as large.
 
-  MINNLP_DATA=corpora python scripts/benchmark_commands.py [ROW ...] [--cpu]
-
-A ROW picks the rows whose names start with it. No setting of minnlp was chosen for their speed.
 A command's time is its whole process's. A Python call's leaves out imports and loading the model.
 """
 
 import argparse
-import json
-import os
-import shlex
+import re
 import shutil
-import sys
-import tempfile
 from collections.abc import Iterable
-from itertools import groupby, islice
+from functools import cache
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from measuring import Usage, measure
+from harness import OUT, Bench, Turn, call, command, corpus
+from measuring import Figures, stopwatch
 
-from minnlp.data.files import write_text
-from minnlp.data.tagged.raw_text import paragraphs
+import minnlp
 from minnlp.data.text import read_lines
 
 SCALES = (1, 10)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--scale", type=int, choices=SCALES, help="only the small input, or only the large one"
+    )
+    parser.add_argument("--no-python", action="store_true", help="only the commands")
 
 
 class Row(NamedTuple):
@@ -32,9 +33,20 @@ class Row(NamedTuple):
 
     small: str  # what the small input is; rows without one are run once
     command: str = ""
-    call: str = ""
-    setup: str = ""  # runs before the call is timed
+    python: str = ""
+    setup: str = ""  # runs before the Python call is timed
     needs: str = ""  # a command that makes what the row reads
+
+    def __call__(self, bench: Bench, name: str) -> None:
+        write_inputs(bench)
+        for turn in bench.turns if self.needs else ():
+            provide(turn, self.needs)
+        scales = [bench.options.scale] if bench.options.scale else SCALES
+        for scale in scales if self.small else [1]:
+            contestants = {"minnlp, command": command(self.command.format(n=scale))}
+            if self.python and not bench.options.no_python:
+                contestants["minnlp, Python"] = call(time_python, self.setup, self.python.format(n=scale))
+            bench.compare(f"{name}, {scale} times {self.small}" if self.small else name, contestants)
 
 
 T5 = "t5 = minnlp.load()"
@@ -73,7 +85,7 @@ ROWS = {
         "minnlp.train_classifier('genres{n}.csv', out)",
     ),
     "classifier-evaluate": Row(
-        "the same",
+        "1,000 GUM sentences",
         "classifier evaluate classifier genres{n}.csv",
         "model.evaluate('genres{n}.csv')",
         "model = minnlp.Classifier.load('classifier')",
@@ -92,7 +104,7 @@ ROWS = {
         "minnlp.train_tagger('gum{n}.conllu', out, tag='xpos', epochs=2)",
     ),
     "tagger-evaluate": Row(
-        "the same",
+        "100 GUM sentences",
         "tagger evaluate tagger gum{n}.conllu",
         "model.evaluate('gum{n}.conllu')",
         "model = minnlp.Tagger.load('tagger')",
@@ -111,7 +123,7 @@ ROWS = {
         "minnlp.train_roles('roles{n}.conllu', out, epochs=1)",
     ),
     "roles-evaluate": Row(
-        "the same",
+        "50 sentences",
         "roles evaluate roles roles{n}.conllu",
         "model.evaluate('roles{n}.conllu')",
         "model = minnlp.RoleLabeller.load('roles')",
@@ -126,30 +138,14 @@ ROWS = {
     ),
     "inspect": Row(
         "5 words",
-        "inspect --prompt -i prompt{n}.txt -o out.html",
-        "explore(t5, lines('prompt{n}.txt')[0]).html()",
+        "inspect --prompt -i prompt{n}.txt -o page.html",
+        "explore(t5, lines('prompt{n}.txt')[0]).save('page.html')",
         f"{T5}; from minnlp.internals.explorer import explore",
     ),
     "course-list": Row("", "course list"),
     "course-build": Row("", "course build bleu --seed 1 -o out"),
     "course-grade": Row("1 submission", "course grade course --class class{n}", needs=COURSE),
 }
-
-TIMER = """
-import json, sys, time, warnings, minnlp
-from minnlp.data.text import read_lines
-warnings.simplefilter("ignore")
-lines = lambda name: list(read_lines(name))
-setup, *calls = sys.argv[1:]
-exec(setup)
-[getattr(minnlp, name) for name in dir(minnlp) if f"minnlp.{name}(" in calls[0]]
-times = []
-for number, call in enumerate(calls):
-    out, start = f"out/{number}", (time.perf_counter(), time.process_time())
-    exec(call)
-    times.append((time.perf_counter() - start[0], time.process_time() - start[1]))
-print("", json.dumps(times), sep="\\n", file=sys.stderr)
-"""
 
 
 def blocks(path: Path) -> list[str]:
@@ -163,10 +159,13 @@ def genres(sentences: list[str]) -> Iterable[str]:
         yield '{},"{}"'.format(comments["sent_id"].split("_")[1], comments["text"].replace('"', '""'))
 
 
-def write_inputs(data: Path, folder: Path) -> None:
-    alice = list(read_lines(data / "alice/carroll-alice.txt"))
+@cache
+def write_inputs(bench: Bench) -> None:
+    from minnlp.data.tagged.raw_text import paragraphs
+
+    alice = list(read_lines(corpus("alice/carroll-alice.txt")))
     prose = [paragraph for paragraph in paragraphs(alice) if len(paragraph) > 60]
-    gum, systems = blocks(data / "ud_english_gum/en_gum-ud-train.conllu.gz"), data / "wmt17_en_de_systems"
+    gum, systems = blocks(corpus("ud_english_gum/en_gum-ud-train.conllu.gz")), corpus("wmt17_en_de_systems")
     sources = {  # a name: the size of the small input, and all that there is
         "alice.txt": (330, alice),
         "paragraphs.txt": (6, prose),
@@ -174,79 +173,33 @@ def write_inputs(data: Path, folder: Path) -> None:
         "online.txt": (300, list(read_lines(systems / "newstest2017.online-A.0.en-de"))),
         "lium.txt": (300, list(read_lines(systems / "newstest2017.LIUM-NMT.4900.en-de"))),
         "reference.txt": (300, list(read_lines(systems / "reference.de"))),
-        "de.txt": (16, list(read_lines(data / "wmt14/newstest2014.en-de.de"))),
-        "en.txt": (16, list(read_lines(data / "wmt14/newstest2014.en-de.en"))),
+        "de.txt": (16, list(read_lines(corpus("wmt14/newstest2014.en-de.de")))),
+        "en.txt": (16, list(read_lines(corpus("wmt14/newstest2014.en-de.en")))),
         "genres.csv": (1000, list(genres(gum))),
         "gum.conllu": (100, gum),
-        "roles.conllu": (50, blocks(data / "up_english_ewt/en_ewt-up-test.conllu.gz")),
+        "roles.conllu": (50, blocks(corpus("up_english_ewt/en_ewt-up-test.conllu.gz"))),
     }
     for scale in SCALES:
         for name, (size, items) in sources.items():
-            spread = islice(
-                items[:: len(items) // (size * SCALES[-1])], 0, size * SCALES[-1], SCALES[-1] // scale
-            )
-            write_text(folder / name.replace(".", f"{scale}."), "\n".join(spread) + "\n")
+            largest = items[:: len(items) // (size * SCALES[-1])][: size * SCALES[-1]]
+            bench.write(name.replace(".", f"{scale}."), largest[:: SCALES[-1] // scale])
         words = " ".join(prose[0].split()[: 5 * scale])
-        write_text(folder / f"prompt{scale}.txt", f"translate English to German: {words}\n")
+        bench.write(f"prompt{scale}.txt", [f"translate English to German: {words}"])
 
 
-def succeed(command: list[str], folder: Path) -> Usage:
-    out = folder / "out"
-    shutil.rmtree(out) if out.is_dir() else out.unlink(missing_ok=True)
-    used = measure([sys.executable, *command], folder)
-    if used.status:
-        sys.exit(f"{command[-6:]} failed ({used.status}): {used.errors}")
-    return used
+def time_python(setup: str, code: str) -> Figures:
+    names = {"minnlp": minnlp, "out": OUT, "lines": lambda name: list(read_lines(name))}
+    exec(setup, names)
+    for name in re.findall(r"minnlp\.(\w+)\(", code):
+        getattr(minnlp, name)  # which imports it
+    with stopwatch() as figures:
+        exec(code, names)
+    return figures
 
 
-def run_command(line: str, folder: Path) -> Usage:
-    return succeed(["-m", "minnlp", *shlex.split(line)], folder)
-
-
-def provide(needs: str, folder: Path) -> None:
-    if not needs or (folder / needs.split()[-1]).exists():
-        return
-    run_command(needs, folder)
+def provide(turn: Turn, needs: str) -> None:
+    turn.provide(needs)
     for scale in SCALES if needs == COURSE else ():
         for student in range(scale):
-            shutil.copytree(folder / "course/solution", folder / f"class{scale}/student{student}")
-
-
-def time_row(row: Row, folder: Path, cpu: bool) -> list[str]:
-    provide(row.needs, folder)
-    scales = list(map(str, SCALES if row.small else SCALES[:1]))
-    commands = [run_command(row.command.replace("{n}", scale), folder) for scale in scales]
-    cells = [
-        " / ".join(f"{used.cpu_seconds if cpu else used.seconds:.1f}" for used in commands),
-        " / ".join(f"{used.mebibytes:,.0f}" for used in commands),
-    ]
-    if not row.call:
-        return [*cells, "", ""]
-    used = succeed(["-c", TIMER, row.setup, *(row.call.replace("{n}", scale) for scale in scales)], folder)
-    calls = " / ".join(f"{times[cpu]:.2f}" for times in json.loads(used.last_error))
-    return [*cells, calls, f"{used.mebibytes:,.0f}"]
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("rows", nargs="*", metavar="ROW", help=", ".join(ROWS))
-    parser.add_argument("--cpu", action="store_true", help="processor seconds, for a busy machine")
-    parser.add_argument("--keep", type=Path, metavar="DIR", help="an existing folder to leave the files in")
-    args = parser.parse_args()
-    chosen = {name: row for name, row in ROWS.items() if name.startswith(tuple(args.rows) or "")}
-    if not chosen or "MINNLP_DATA" not in os.environ:
-        parser.error("set MINNLP_DATA to the folder of corpora, and name rows that exist")
-    print(
-        "| row | small input | command, s | peak MiB | Python call, s | peak MiB |\n|---|---|---|---|---|---|"
-    )
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = args.keep or Path(scratch)
-        write_inputs(Path(os.environ["MINNLP_DATA"]), folder)
-        for name, row in chosen.items():
-            print(
-                "|", " | ".join([f"`{name}`", row.small, *time_row(row, folder, args.cpu)]), "|", flush=True
-            )
-
-
-if __name__ == "__main__":
-    main()
+            submission = turn.folder / f"class{scale}/student{student}"
+            shutil.copytree(turn.folder / "course/solution", submission, dirs_exist_ok=True)

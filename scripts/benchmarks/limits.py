@@ -1,8 +1,6 @@
 """Try each limit of docs/limits.md, at it and past it, under a cap on memory and time.
 
-  python scripts/try_limits.py [NAME ...]
-
-A NAME picks the rows whose names start with it. The inputs are made up; the largest takes 3 GB of disk.
+The inputs are made up, and the largest takes 3 GB of disk.
 """
 
 import argparse
@@ -10,19 +8,19 @@ import json
 import random
 import shlex
 import shutil
-import sys
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from string import ascii_lowercase
 
-from measuring import measure
+from harness import Bench, Turn
+from measuring import Caps, Figures
 
-from minnlp.data.text import MAX_LINE_LENGTH
 from minnlp.t5.config_file import NUMBERS
 from minnlp.t5.hub import find_model
 
+LONGEST_LINE = 1_000_000
 WORDS = ["the", "house", "river", "small", "green", "old", "man", "woman", "saw", "near", "with", "and", "of"]
 
 
@@ -32,7 +30,7 @@ def prose(words: int, seed: int = 0) -> str:
 
 
 def longest_line(characters: str) -> list[str]:
-    return ["".join(random.Random(0).choices(characters, k=MAX_LINE_LENGTH))]
+    return ["".join(random.Random(0).choices(characters, k=LONGEST_LINE))]
 
 
 def table(rows: int, classes: int, more_columns: int = 0) -> Iterator[str]:
@@ -65,7 +63,7 @@ FILES: dict[str, Callable[[], Iterable[str]]] = {
     "one-word.txt": lambda: longest_line("a"),
     "marks.txt": lambda: longest_line("1.,-'@/:<{ "),
     "unspaced.txt": lambda: longest_line("a1.-'/"),
-    "too-long.txt": lambda: ["a" * (MAX_LINE_LENGTH + 1)],
+    "too-long.txt": lambda: ["a" * (LONGEST_LINE + 1)],
     **{
         f"{tokens}.txt": lambda tokens=tokens: [prose(tokens - 1)]
         for tokens in (256, 1024, 4096, 10_000, 100_000)
@@ -96,7 +94,7 @@ def writing(tokens: int) -> str:
 
 
 # A name, whether it is to be done or refused, and command lines, of which the last is measured.
-ROWS = [
+TRIALS = [
     ("line-score", True, "score longest.txt longest.txt"),
     ("line-classifier", True, CLASSIFIER, "classifier predict classifier -i longest.txt --explain"),
     ("line-tagger", True, TAGGER, "tagger predict tagger -i longest.txt"),
@@ -114,7 +112,7 @@ ROWS = [
     ("config", False, "generate Hello --model huge"),
     ("finetune-1024", True, f"{LONG_PAIRS} 1024.txt 1024.txt"),
     ("finetune-4096", True, f"{LONG_PAIRS} 4096.txt 4096.txt"),
-    ("inspect", True, f"inspect --prompt -i 256.txt --beams 16 {writing(256)} -o out.html"),
+    ("inspect", True, f"inspect --prompt -i 256.txt --beams 16 {writing(256)} -o page.html"),
     ("columns", True, "classifier train wide.csv -o out"),
     ("classes", True, "classifier train 2000.csv -o out"),
     ("classes-too-many", False, "classifier train 2001.csv -o out"),
@@ -133,47 +131,36 @@ ROWS = [
 ]
 
 
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--mebibytes", type=int, default=8192)
+    parser.add_argument("--cpu-seconds", type=int, default=300)
+    parser.set_defaults(rounds=1)
+
+
 def claim_the_largest_sizes(folder: Path) -> None:
     """t5-small's files, with a config.json that claims every size at its limit."""
-    shutil.copytree(find_model("t5-small"), folder)
+    shutil.copytree(find_model("t5-small"), folder, dirs_exist_ok=True)
     largest = {key: high for key, _, high in NUMBERS.values()}
     (folder / "config.json").write_text(json.dumps({"model_type": "t5", **largest}), encoding="utf-8")
 
 
-def prepare(line: str, folder: Path) -> list[str]:
-    words = shlex.split(line)
-    for name in {*words} & FILES.keys() - {path.name for path in folder.iterdir()}:
-        with (folder / name).open("w", encoding="utf-8") as file:
-            file.writelines(f"{row}\n" for row in FILES[name]())
-    if "huge" in words:
-        claim_the_largest_sizes(folder / "huge")
-    shutil.rmtree(folder / "out", ignore_errors=True)
-    return [sys.executable, "-m", "minnlp", *words]
+def try_limit(is_done: bool, lines: list[str], bench: Bench, name: str) -> None:
+    for file in FILES.keys() & " ".join(lines).split():
+        bench.write(file, FILES[file]())
+
+    def attempt(turn: Turn) -> Figures:
+        for line in lines[:-1]:
+            turn.provide(line)
+        if "--model huge" in lines[-1]:
+            claim_the_largest_sizes(turn.folder / "huge")
+        usage = turn.attempt("-m", "minnlp", *shlex.split(lines[-1]))
+        is_refused = usage.status in (1, 2) and "minnlp: error" in usage.errors.strip().rpartition("\n")[2]
+        if not (usage.status == 0 if is_done else is_refused):
+            raise SystemExit(f"{usage.errors}\n{name} ended with status {usage.status}, at {usage.figures}")
+        return usage.figures
+
+    caps = Caps(bench.options.mebibytes, bench.options.cpu_seconds)
+    bench.compare(f"{name}, {'done' if is_done else 'refused'}", {"minnlp": attempt}, caps=caps)
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("names", nargs="*", metavar="NAME")
-    parser.add_argument("--mebibytes", type=int, default=8192)
-    parser.add_argument("--cpu-seconds", type=int, default=300)
-    args = parser.parse_args()
-    print("| limit | result | CPU s | peak MiB |\n|---|---|---|---|")
-    failed = False
-    with tempfile.TemporaryDirectory() as scratch:
-        for name, is_done, *lines in ROWS:
-            if not name.startswith(tuple(args.names) or ""):
-                continue
-            for line in lines:
-                used = measure(prepare(line, Path(scratch)), Path(scratch), args.mebibytes, args.cpu_seconds)
-            is_refused = used.status in (1, 2) and used.last_error.startswith("minnlp: error")
-            as_meant = used.status == 0 if is_done else is_refused
-            result = (
-                ("done" if is_done else "refused") if as_meant else f"FAILED {used.status} {used.last_error}"
-            )
-            print(f"| `{name}` | {result} | {used.cpu_seconds:.1f} | {used.mebibytes:,.0f} |", flush=True)
-            failed |= not as_meant
-    return failed
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+ROWS = {name: partial(try_limit, is_done, lines) for name, is_done, *lines in TRIALS}
