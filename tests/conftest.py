@@ -12,6 +12,14 @@ settings.register_profile("unshrunk", settings.get_profile("seeded"), phases=[Ph
 settings.load_profile("unshrunk" if os.environ.get("MINNLP_PLANTED") else "seeded")
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("needs a CUDA GPU")
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of public corpora; tests that need it are skipped without it."""

@@ -6,9 +6,9 @@ A benchmark is a module here. Its `ROWS` holds functions of a `Bench` and a row'
 """
 
 import argparse
+import fnmatch
 import sys
 import tempfile
-from fnmatch import fnmatch
 from importlib import import_module
 from pathlib import Path
 
@@ -50,19 +50,20 @@ def build_parser(chosen: list[str]) -> argparse.ArgumentParser:
     return parser
 
 
-def main() -> None:
-    parser = build_parser(sys.argv[1:2])
-    options = parser.parse_args()
+def parse_arguments(arguments: list[str]) -> argparse.Namespace:
+    parser = build_parser(arguments[:1])
+    options = parser.parse_args(arguments)
     if options.baseline and not (options.baseline / "minnlp").is_dir():
         parser.error(f"{options.baseline} is not a checkout of minnlp")
-    names = []
-    for glob in options.rows or ["*"]:
-        names += [name for name in options.all_rows if fnmatch(name, glob)] or parser.error(f"no row {glob}")
-    with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(options, options.keep or Path(scratch))
-        for name in names:
-            options.all_rows[name](bench, name)
+    globs, options.rows = options.rows or ["*"], []
+    for glob in globs:
+        options.rows += fnmatch.filter(options.all_rows, glob) or parser.error(f"there is no row {glob}")
+    return options
 
 
 if __name__ == "__main__":
-    main()
+    options = parse_arguments(sys.argv[1:])
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(options, options.keep or Path(scratch))
+        for name in options.rows:
+            options.all_rows[name](bench, name)
