@@ -57,10 +57,13 @@ def count_lines(metrics: Sequence[Metric], lines: Iterable[Line], systems: int, 
     """Count batch by batch. With `summed`, the tables keep a single row: the sum of all lines."""
     parts: list[list[np.ndarray]] = [[] for _ in metrics]
     widths: set[int] = set()
-    for batch in batches(warn_of_pitfalls(lines, systems)):
+    tokenizes = any(getattr(metric, "tokenize", "none") != "none" for metric in metrics)
+    for batch in batches(warn_of_pitfalls(lines, systems, tokenizes)):
         widths.update(map(len, batch))
         if max(widths) - systems > MAX_REFERENCES:
             raise MinnlpError(f"a line has over {MAX_REFERENCES} references; give fewer")
+        batch = [without_empty_references(line, systems) for line in batch]
+        widths.update(map(len, batch))
         texts = transpose(batch)
         for metric, kept in zip(metrics, parts, strict=True):
             kept.append(np.stack([metric.count([text, *texts[systems:]]) for text in texts[:systems]]))
@@ -70,6 +73,12 @@ def count_lines(metrics: Sequence[Metric], lines: Iterable[Line], systems: int, 
         raise MinnlpError("nothing to score: give at least one hypothesis and its reference")
     references = str(max(widths) - systems) if len(widths) == 1 else "var"
     return Counts([np.concatenate(kept, axis=1) for kept in parts], references)
+
+
+def without_empty_references(line: Line, systems: int) -> Line:
+    """An empty reference is a missing one. As a text of length 0 it would cancel the brevity penalty."""
+    present = list(filter(str.strip, line[systems:]))
+    return [*line[:systems], *present] if present else line
 
 
 def batches(lines: Iterable[Line]) -> Iterator[list[Line]]:

@@ -27,12 +27,16 @@ batch_sizes = st.sampled_from([1, 60, 10_000])
 
 def streams(references):
     """sacreBLEU takes one list per set of references, with None where a line has fewer."""
+    references = [list(filter(str.strip, group)) or group for group in references]  # empty means missing
     width = max(map(len, references))
     return [[group[i] if i < len(group) else None for group in references] for i in range(width)]
 
 
-def signature_of(peer):
-    return str(peer.get_signature()).partition("|version")[0]
+def signature_of(peer, references):
+    """Ours says var wherever a reference is missing, even if every line lacks one."""
+    signature = str(peer.get_signature()).partition("|version")[0]
+    has_gap = any(len({bool(text.strip()) for text in group}) > 1 for group in references)
+    return "nrefs:var|" + signature.partition("|")[2] if has_gap else signature
 
 
 @settings(max_examples=500)
@@ -57,7 +61,7 @@ def test_corpus_bleu_equals_sacrebleu(pairs, tokenize, lowercase, smoothing, ord
     assert ours.precisions == pytest.approx(expected.precisions, abs=1e-9)
     assert ours.brevity_penalty == pytest.approx(expected.bp, abs=1e-9)
     assert (ours.hypothesis_length, ours.reference_length) == (expected.sys_len, expected.ref_len)
-    assert ours.signature.partition("|order")[0] == signature_of(peer)
+    assert ours.signature.partition("|order")[0] == signature_of(peer, references)
     if method != "add-k":  # sacreBLEU reports those counts with k added
         assert (ours.matches, ours.totals) == (expected.counts, expected.totals)
 
@@ -68,7 +72,8 @@ def test_sentence_bleu_equals_sacrebleu(hypothesis, references, smoothing):
     method, value = smoothing
     peer = BLEU(smooth_method=method, smooth_value=value, effective_order=True)
     ours = sentence_bleu(hypothesis, references, smoothing=method, smoothing_value=value)
-    assert ours.score == pytest.approx(peer.sentence_score(hypothesis, references).score, abs=1e-9)
+    present = list(filter(None, references)) or references
+    assert ours.score == pytest.approx(peer.sentence_score(hypothesis, present).score, abs=1e-9)
 
 
 @settings(max_examples=300)
@@ -80,7 +85,7 @@ def test_chrf_equals_sacrebleu(pairs, lowercase, order, beta, batch_size):
     with mock.patch.object(corpus, "BATCH_CHARACTERS", batch_size):
         ours = chrf(hypotheses, references, lowercase=lowercase, max_order=order, beta=beta)
     assert ours.score == pytest.approx(expected.score, abs=1e-9)
-    assert ours.signature.partition("|beta")[0] == signature_of(peer)
+    assert ours.signature.partition("|beta")[0] == signature_of(peer, references)
 
 
 # NLTK counts one n-gram in a hypothesis too short to have any, so each has at least four words.

@@ -73,13 +73,23 @@ def test_smoothing_needs_one_match():
     assert (nothing.score, nothing.reason) == (0, "no word matches a reference")
 
 
-def test_an_empty_second_reference_is_scored_with_a_warning():
+def test_an_empty_second_reference_is_a_missing_one():
     long = "a b c d e f g h i j"
-    assert round(bleu(["a b c d"], [[long]]).score, 2) == 22.31
-    with pytest.warns(MinnlpWarning, match="line 1: an empty reference"):
-        assert bleu(["a b c d"], [[long, ""]]).score == pytest.approx(100)
-    with pytest.warns(MinnlpWarning, match="line 2 and 1 more: an empty reference"):
+    result = bleu(["a b c d"], [[long, ""]])
+    assert round(result.score, 2) == 22.31 and result.signature.startswith("nrefs:var")
+    with pytest.warns(MinnlpWarning, match="line 3: there is no reference"):
         chrf(["a", "b", "c"], ["a", ["b", " "], ""])
+
+
+def test_text_that_looks_tokenized_is_pointed_out():
+    tokenized, plain = ["It is red ."], ["It is red."]
+    for lines in (tokenized * 10, tokenized * 100 + plain * 200):
+        with pytest.warns(MinnlpWarning, match="line 1 and .* tokenized"):
+            bleu(lines, plain * len(lines))
+    with warnings.catch_warnings(action="error"):
+        bleu(tokenized * 99 + plain * 200, plain * 299)
+        bleu(tokenized * 100, tokenized * 100, tokenize="none")
+        chrf(tokenized * 100, tokenized * 100)
 
 
 def test_decomposed_accents_are_scored_with_a_warning():
