@@ -18,6 +18,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from minnlp.errors import MinnlpError, MinnlpWarning, UsageError
+from minnlp.version import VERSION
 
 COMMANDS = {
     "translate": "translate text or a file",
@@ -36,6 +37,7 @@ COMMANDS = {
 
 def build_parser(chosen: Sequence[str]) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="minnlp", epilog='example: minnlp translate "Hello." --to de')
+    parser.add_argument("--version", action="version", version=f"minnlp {VERSION}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, formatter_class=argparse.RawTextHelpFormatter)
@@ -51,8 +53,28 @@ def report(kind: str, message: object) -> None:
     print(f"minnlp: {kind}: {message}", file=sys.stderr)
 
 
+def replace_closed_streams() -> None:
+    """After `<&-` or `>&-`, Python has None for the stream, and `print` would lose the results silently.
+
+    The null device, opened the wrong way round, fails only if the command does use the stream.
+    """
+    for name, mode, access in [
+        ("stdin", "r", os.O_WRONLY),
+        ("stdout", "w", os.O_RDONLY),
+        ("stderr", "w", os.O_WRONLY),
+    ]:
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, access), mode))
+
+
+def discard_output() -> None:
+    """Python would complain again when it flushes standard output at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
+    replace_closed_streams()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
@@ -62,15 +84,19 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.showwarning = lambda message, *_, **__: report("warning", message)
             args.run(args)
         sys.stdout.flush()
-    except BrokenPipeError:  # as in `| head`; Python would complain again when it flushes at exit
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # as in `| head`
+        discard_output()
         return 1
     except MinnlpError as error:
         report("error", error)
         return 2 if isinstance(error, UsageError) else 1
     except OSError as error:
-        mend = "free some space" if error.errno == errno.ENOSPC else "check the path and its permissions"
-        report("error", f"{error.filename or 'input or output'}: {error.strerror or error}; {mend}")
+        if error.errno == errno.EBADF:
+            report("error", "standard output: is closed; send it to a file, or leave it open")
+            discard_output()
+            return 1
+        fix = "free some space" if error.errno == errno.ENOSPC else "check the path and its permissions"
+        report("error", f"{error.filename or 'input or output'}: {error.strerror or error}; {fix}")
         return 1
     except (MemoryError, RuntimeError) as error:
         if isinstance(error, RuntimeError) and not re.search("allocate memory|out of memory", str(error)):

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 import tracemalloc
@@ -67,9 +68,22 @@ def test_compare(score):
     assert score("hyp ref --compare hyp --resamples 9").out.count("p = 1 (not significant") == 2
 
 
-def test_an_empty_reference_is_warned_of_once(score):
-    (warning,) = score("hyp ref gaps").err.splitlines()
-    assert warning.startswith("minnlp: warning: line 7: an empty reference")
+def test_an_empty_line_is_a_missing_reference(score):
+    out, err = score("hyp ref gaps")
+    assert (out.count("nrefs:var"), err) == (2, "")
+    (warning,) = score("hyp gaps").err.splitlines()
+    assert warning.startswith("minnlp: warning: line 7: there is no reference")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a POSIX shell")
+@pytest.mark.parametrize(("arguments", "name"), [("- ref <&-", "input"), ("hyp ref >&-", "output")])
+def test_a_closed_stream_is_one_line(monkeypatch, arguments, name):
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
+    done = subprocess.run(
+        f"'{sys.executable}' -m minnlp score {arguments}", shell=True, capture_output=True, text=True
+    )
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert done.stderr.startswith(f"minnlp: error: standard {name}: is closed")
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """The commands look alike."""
 
 import argparse
+import re
 import shlex
 import subprocess
 import sys
@@ -37,6 +38,12 @@ def test_an_option_is_spelled_one_way(parser):
             for name in action.option_strings:
                 spellings[name].add((*action.option_strings, action.nargs == 0))
     assert {name: ways for name, ways in spellings.items() if len(ways) > 1} == {}
+
+
+def test_version(parser, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        parser.parse_args(["--version"])
+    assert re.fullmatch(r"minnlp \d+\.\d+\.\d+\n", capsys.readouterr().out)
 
 
 def test_no_help_waits_for_a_heavy_import():

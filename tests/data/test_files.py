@@ -1,6 +1,9 @@
 import errno
 import os
 import stat
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -37,6 +40,19 @@ def test_a_failure_leaves_no_trace(old, failure, seen, message):
         scratch.write_bytes(b"half")
         raise failure
     assert (old.read_bytes(), list(old.parent.iterdir())) == (b"old", [old])
+
+
+def test_what_a_killed_writer_left_is_removed_but_not_a_live_ones(old):
+    code = f"from minnlp.data.files import *\nwith atomic_path({str(old)!r}) as path: print(path); input()"
+    command = [sys.executable, "-u", "-c", code]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, cwd=Path(__file__).parents[2], text=True, **pipes) as writer:
+        scratch = Path(writer.stdout.readline().strip())
+        write_text(old, "meanwhile")
+        assert scratch.is_file()
+        writer.kill()
+    write_text(old, "new")
+    assert list(old.parent.iterdir()) == [old]
 
 
 def test_places_that_cannot_be_written(old):
