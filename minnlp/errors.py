@@ -1,8 +1,8 @@
-"""The one exception family for mistakes that a user can make and mend."""
+"""The one exception family for mistakes that a user can make and fix."""
 
 
 class MinnlpError(Exception):
-    """Its message is one line: the file, the place, and the mend."""
+    """Its message is one line: the file, the place, and how to fix it."""
 
 
 class UsageError(MinnlpError, ValueError):

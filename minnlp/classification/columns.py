@@ -6,15 +6,11 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from minnlp.data.tables import Table
-from minnlp.data.tables.column_names import words_of
-from minnlp.data.tables.rows import fold
+from minnlp.data.tables.column_names import LABEL_NAMES, TEXT_NAMES, is_named
+from minnlp.data.tables.rows import SAMPLE_ROWS, fold
 from minnlp.errors import MinnlpError
 
-LABEL_WORDS = {"label", "labels", "class", "category", "topic", "sentiment", "target", "intent", "y"}
-TEXT_WORDS = {"text", "title", "headline", "subject", "description", "content", "body", "sentence", "review"}
-TEXT_WORDS |= {"message", "comment", "tweet", "document", "abstract", "question", "utterance"}
 NOT_WORDS = re.compile(r"[\W\d_]*|[!-~]*[\d@/][!-~]*|[\d\W]+[AP]M")  # numbers, dates, ids and addresses
-SAMPLE = 1000
 
 Column = Sequence[str]
 
@@ -44,7 +40,7 @@ def choose_label(table: Table, columns: Sequence[Column], text: Sequence[int]) -
     free = [
         index for index, column in enumerate(columns) if index not in text and any(map(str.strip, column))
     ]
-    named = [index for index in free if is_named(table.columns[index], LABEL_WORDS)]
+    named = [index for index in free if is_named(table.columns[index], LABEL_NAMES)]
     short = [index for index in free if not is_prose(columns[index])]
     recurring = [index for index in short if 2 * len(set(columns[index])) <= len(columns[index])]
     varied = [index for index in recurring if len(set(columns[index])) > 1]
@@ -56,7 +52,7 @@ def choose_label(table: Table, columns: Sequence[Column], text: Sequence[int]) -
 
 def choose_text(table: Table, columns: Sequence[Column], label: int | None) -> list[int]:
     free = [index for index, column in enumerate(columns) if index != label and holds_words(column)]
-    if named := [index for index in free if is_named(table.columns[index], TEXT_WORDS)]:
+    if named := [index for index in free if is_named(table.columns[index], TEXT_NAMES)]:
         return named
     prose = [index for index in free if is_prose(columns[index])]
     if prose and not table.has_header:  # as in AG News: a title, then a description
@@ -67,14 +63,10 @@ def choose_text(table: Table, columns: Sequence[Column], label: int | None) -> l
     return candidates
 
 
-def is_named(name: str, words: set[str]) -> bool:
-    return bool(words_of(name)) and words.issuperset(words_of(name))
-
-
 def sample(column: Column) -> list[str]:
     """Filled cells from all over the column, since rows may be sorted."""
     filled = list(filter(str.strip, column))
-    return [cell.strip() for cell in filled[:: len(filled) // SAMPLE + 1]]
+    return [cell.strip() for cell in filled[:: len(filled) // SAMPLE_ROWS + 1]]
 
 
 def holds_words(column: Column) -> bool:

@@ -2,23 +2,30 @@
 
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
 
 from minnlp.classification.columns import Layout, choose_label, choose_text
 from minnlp.data.sources import resolve
-from minnlp.data.tables import Table, read_table
-from minnlp.data.tables.rows import Place, as_cell
+from minnlp.data.tables import (
+    JSON_SUFFIXES,
+    PARQUET_SUFFIXES,
+    WORKBOOK_SUFFIXES,
+    Table,
+    has_suffix,
+    read_table,
+)
+from minnlp.data.tables.rows import ListCell, Place, as_cell, single_value
 from minnlp.data.text import read_lines
 from minnlp.errors import MinnlpError, MinnlpWarning
 
 Source = str | Path | Iterable[tuple[str, object]]  # a file's name, or (text, label) pairs
 FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
-JSON_LIST = re.compile(r'\[(".*"|\d+(, \d+)+|)\]')  # how the table readers spell one
+JSON_LIST = re.compile(r'\[(".*"|\d+(, \d+)+|)\]')  # a list of labels, exported to CSV
 DELIMITED = (".csv", ".tsv")
-STRUCTURED = (".jsonl", ".ndjson", ".json", ".parquet", ".pq", ".xlsx", ".xls", ".ods", ".numbers")
+STRUCTURED = JSON_SUFFIXES + PARQUET_SUFFIXES + WORKBOOK_SUFFIXES
 AUTOMATIC = Layout()
 
 
@@ -64,8 +71,9 @@ def read_examples(source: Source, layout: Layout = AUTOMATIC, trained_on: Layout
             f"{source}: column {table.columns[label]!r} cannot be both label and text; choose one"
         )
     text = text or choose_text(table, columns, label)
-    texts = map(join_cells, zip(*(columns[index] for index in text), strict=True))
-    examples = collect(str(source), zip(places, texts, columns[label], strict=True))
+    labels, *parts = (single_values(columns[index], places) for index in (label, *text))
+    texts = map(join_cells, zip(*parts, strict=True))
+    examples = collect(str(source), zip(places, texts, labels, strict=True))
     names = tuple(table.columns[index] for index in text)
     examples.layout = Layout(table.columns[label], names, table.has_header, width)
     return examples
@@ -77,12 +85,12 @@ def open_table(source: str | Path, layout: Layout, trained_on: Layout) -> tuple[
     return table, Layout(layout.label or carried.label, layout.text or carried.text)
 
 
-def join_cells(cells: Sequence[str]) -> str:
+def single_values(cells: list[str], places: list[Place]) -> Iterable[str]:
+    return map(single_value, cells, places) if ListCell in set(map(type, cells)) else cells
+
+
+def join_cells(cells: Iterable[str]) -> str:
     return " ".join(cells).strip()
-
-
-def has_suffix(name: str | Path, suffixes: tuple[str, ...]) -> bool:
-    return str(name).lower().removesuffix(".gz").endswith(suffixes)
 
 
 def is_fasttext(path: Path) -> bool:
@@ -106,7 +114,7 @@ def pair_rows(pairs: Iterable[tuple[str, object]]) -> Iterator[tuple[Place, str,
         place = Place("the examples", number, "pair")
         if not (isinstance(pair, tuple | list) and len(pair) == 2 and isinstance(pair[0], str)):
             raise MinnlpError(f"{place}: expected (text, label), with the text a string")
-        yield place, pair[0], as_cell(pair[1])
+        yield place, pair[0], single_value(as_cell(pair[1]), place)
 
 
 def collect(name: str, rows: Iterable[tuple[Place, str, str]]) -> Examples:

@@ -3,17 +3,17 @@
 from collections.abc import Callable, Iterator
 from itertools import chain, islice
 
-from minnlp.classification.columns import SAMPLE, Layout, choose_text
+from minnlp.classification.columns import Layout, choose_text
 from minnlp.classification.examples import (
     DELIMITED,
     FASTTEXT_LABEL,
     STRUCTURED,
-    has_suffix,
     join_cells,
     open_table,
 )
 from minnlp.data.sources import resolve
-from minnlp.data.tables import Table
+from minnlp.data.tables import Table, has_suffix
+from minnlp.data.tables.rows import SAMPLE_ROWS, single_value
 from minnlp.data.text import read_lines
 
 
@@ -35,7 +35,7 @@ def read_texts(
 def text_columns(table: Table, layout: Layout) -> list[int]:
     if layout.text:
         return list(map(table.column, layout.text))
-    rows = [row.cells for row in islice(table, SAMPLE)]
+    rows = [row.cells for row in islice(table, SAMPLE_ROWS)]
     columns = [[cells[index] for cells in rows] for index in range(len(table.columns))]
     return choose_text(table, columns, table.column(layout.label) if layout.label else None)
 
@@ -48,5 +48,5 @@ def table_texts(table: Table, text: list[int]) -> Iterator[str]:
             yield from [""] * (place.number - next_number)
         else:
             file, cells_span_lines = place.file, not has_suffix(place.file, STRUCTURED)
-        yield join_cells([cells[index] for index in text])
+        yield join_cells([single_value(cells[index], place) for index in text])
         next_number = place.number + 1 + (sum(cell.count("\n") for cell in cells) if cells_span_lines else 0)

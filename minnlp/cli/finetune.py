@@ -11,7 +11,7 @@ from itertools import chain
 
 from minnlp.cli.lines import typed_text
 from minnlp.cli.model_options import add_model_options
-from minnlp.cli.training_options import add_training_options, given_settings, print_result
+from minnlp.cli.training_options import add_training_options, given_settings, note, print_result
 from minnlp.data.pairs import read_pairs
 from minnlp.errors import MinnlpError
 from minnlp.finetuning.recipes import PRESETS
@@ -39,6 +39,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--to", type=typed_text, metavar="en", help="the target's language")
     add("--prefix", type=typed_text, metavar="TEXT", help='for another task, such as "summarize: "')
     add("--columns", nargs=2, metavar=("SOURCE", "TARGET"), help="of a table, by name or number")
+    add(
+        "--header",
+        action=argparse.BooleanOptionalAction,
+        help="whether a table's first row names its columns",
+    )
     add_model_options(parser, precision=False)
     add("--preset", choices=PRESETS, default="default", help="scratch is a small T5 with random weights")
     add("--batch-size", type=int, metavar="N", help="pairs in a batch, over all processes")
@@ -54,9 +59,10 @@ def run(args: argparse.Namespace) -> None:
     def pairs(names: list[str] | None) -> Iterable[tuple[str, str]]:
         if not names:
             return ()
-        rest = read_pairs(names, *(args.columns or (args.source, args.to)))
+        rest = read_pairs(names, *(args.columns or (args.source, args.to)), header=args.header, say=note)
         if (first := next(rest, None)) is None:
             raise MinnlpError(f"{names[0]}: holds no pairs; give a source and its target on each line")
+        note(f"{names[0]}: the first pair is {first[0][:80]!r} → {first[1][:80]!r}")
         return chain([first], rest)
 
     result = finetune(

@@ -1,14 +1,17 @@
 """Lines of UTF-8 text, from a file, a gzipped file or standard input."""
 
+import errno
 import gzip
 import re
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from io import TextIOWrapper
+from itertools import chain
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TextIO
 
 from minnlp.errors import MinnlpError
 
@@ -27,15 +30,16 @@ def open_bytes(path: str | Path | None) -> Iterator[BinaryIO]:
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise MinnlpError(f"{name}: not a whole gzip file ({error}); copy it again") from error
     except OSError as error:
-        raise MinnlpError(f"{name}: {error.strerror}; give the path of a readable file") from error
+        reason = "is closed" if error.errno == errno.EBADF else error.strerror
+        raise MinnlpError(f"{name}: {reason}; give the path of a readable file") from error
 
 
-def read_lines(path: str | Path | None) -> Iterator[str]:
-    """Yield lines without their ends. Only LF, CRLF and CR end a line; None is standard input."""
+def read_lines(path: str | Path | None, longest: int = MAX_LINE_LENGTH) -> Iterator[str]:
+    """Yield lines without their ends, which are LF or CRLF. None is standard input."""
     name = path or "standard input"
-    with open_bytes(path) as raw, TextIOWrapper(raw, "utf-8-sig", errors="surrogateescape") as file:
-        for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_LENGTH + 1), ""), start=1):
-            line = line.removesuffix("\n")
+    with open_bytes(path) as raw, TextIOWrapper(raw, "utf-8-sig", "surrogateescape", newline="\n") as file:
+        for number, line in enumerate(split_lines(file, longest), start=1):
+            line = line.rstrip("\r\n")
             if not line.isascii():
                 line = line.removeprefix("\ufeff")  # joined files have a byte-order mark each
                 if NOT_UTF8.search(line):
@@ -45,8 +49,17 @@ def read_lines(path: str | Path | None) -> Iterator[str]:
                     f"{name}, line {number}: holds a NUL byte, as binary and UTF-16 files do; "
                     "remove it, or save the file as UTF-8 text"
                 )
-            if len(line) > MAX_LINE_LENGTH:
-                raise MinnlpError(
-                    f"{name}, line {number}: over {MAX_LINE_LENGTH:,} characters; break it into lines"
-                )
+            if len(line) > longest:
+                raise MinnlpError(f"{name}, line {number}: over {longest:,} characters; break it into lines")
             yield line
+
+
+def split_lines(file: TextIO, longest: int) -> Iterable[str]:
+    """A lone CR ends a line only in a file with no LF. A stray one would misalign two parallel files."""
+    read_line = partial(file.readline, longest + len("\r\n"))
+    first = read_line()
+    if "\r" in first and not first.endswith("\n"):
+        first += file.readline()
+        if not first.endswith("\n"):
+            return first.removesuffix("\r").split("\r")
+    return chain([first], iter(read_line, "")) if first else []

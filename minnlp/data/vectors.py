@@ -126,7 +126,7 @@ class VectorFile:
                 return word.decode(errors="replace"), vector  # word2vec cuts long words in mid-letter
         raise MinnlpError(
             f"{self.name}, {'word' if self.is_binary else 'line'} {number}: not a word and {self.width} "
-            "finite numbers such as -0.25; mend or remove it"
+            "finite numbers such as -0.25; correct or remove it"
         )
 
     def parse_line(self, line: bytes) -> tuple[bytes, np.ndarray]:

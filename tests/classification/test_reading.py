@@ -38,6 +38,7 @@ def pairs_in(*arguments):
         ("a.csv", "rubrik,nachricht,jahr\n", "{label},{text},2024"),
         ("a.tsv.gz", "", "{text}\t{label}"),
         ("a.jsonl", "", '{{"text": "{text}", "label": "{label}"}}'),
+        ("a.jsonl", "", '{{"text": ["{text}"], "label": ["{label}"]}}'),
         ("a.txt", "\n", "__label__{label} {text}"),
         ("a.train", "", "{text}\t__label__{label}"),
     ],
@@ -72,7 +73,9 @@ def test_an_ambiguous_choice_is_asked_for_and_then_remembered(tmp_path):
         ("a.txt", "One thing to say.\nAnother thing to say.\n", "has one column"),
         ("a.txt", "__label__a one\nanother\n", "line 2: has no label"),
         ("a.txt", "__label__a __label__b one\n", "line 1: has 2 labels"),
-        ("a.jsonl", '{"text": "one", "label": ["a", "b"]}\n', "line 1: has a list of labels"),
+        ("a.jsonl", '{"text": "one", "label": ["a", "b"]}\n', "row 1: has the list"),
+        ("a.jsonl", '{"text": ["one", "two"], "label": "a"}\n', "row 1: has the list"),
+        ("a.csv", 'text,label\none,"[""a"", ""b""]"\n', "line 2: has a list of labels"),
     ],
 )
 def test_bad_data(tmp_path, name, content, message):

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from minnlp import MinnlpError
@@ -50,7 +52,13 @@ def test_globs_are_aligned_file_by_file(save, tmp_path):
         ("id,target,source\n1,Yes.,Da.", "ro", "en"),
         ("output_text,input_text\nYes.,Da.", None, None),
         ('{"id": "1", "highlights": "Yes.", "article": "Da."}', None, None),
-        ("summary,story\nYes.,Da.", None, None),
+        ("summary,story\nYes.,Da.", "story", None),
+        ("Anglais,Roumain\nYes.,Da.", "ro", "en"),
+        ("Englisch\tDeutsch\nYes.\tDa.", "de", "en"),
+        ("eng;deu\nYes.;Da.", "de", "en"),
+        ("eng_Latn,ron_Latn\nYes.,Da.", "ro", "en"),
+        ('{"en": ["Yes."], "ro": ["Da."]}', "ro", "en"),
+        ('{"question": "Da.", "answers": {"text": ["Yes.", "Yes."]}}', "question", "answers.text"),
         ("links,mitte,rechts\nYes.,x,Da.", "rechts", "links"),
         ("Yes.,x,Da.", "3", "1"),
         ("Da.\tYes.", "ro", "en"),
@@ -69,6 +77,11 @@ def test_columns_are_found(save, text, source, target):
         ("de,en,text\nJa.,Yes.,A note.", "ro", "en", "name two of"),
         ("en,ro\nYes.,Da.", "en", "en", "name two of"),
         ("Yes.,x,Da.", "ro", "en", "it has no header"),
+        ("Anglais,Allemand\nYes.,Ja.", "ro", "en", "no column 'ro'; name two of 'Anglais', 'Allemand'"),
+        ("Anglais,Allemand\nYes.,Ja.", None, None, "name two of"),
+        ("Vorlage,Fassung\nYes.,Da.", "ro", "en", "'Vorlage', 'Fassung' is a header or data"),
+        ('{"b": "Yes.", "a": "Da."}', "ro", "en", "name two of 'b', 'a'"),
+        ("source,text,translation\nweb,Da.,Yes.", "ro", "en", "name two of"),
         ("id,text\n1,Da.", None, None, "name two of"),
         ("text,title,summary\nA.,B.,C.", "titel", "summary", "no column 'titel'"),
         ("text,title,summary\nA.,B.,C.", "titel", "sumary", "name two of"),
@@ -78,6 +91,29 @@ def test_columns_are_found(save, text, source, target):
 def test_ambiguous_columns_are_asked_for(save, text, source, target, message):
     with pytest.raises(MinnlpError, match=message):
         read_pairs([save("pairs.csv", text)], source, target)
+
+
+def test_the_choice_is_said(save):
+    said, name = [], save("pairs.csv", "deu;eng\nJa.;Yes.\n")
+    read_pairs([name], "en", "de", say=said.append)
+    assert said == [f"{name}: the source is column 'eng', the target 'deu'"]
+
+
+def test_aligned_files_in_the_wrong_order_are_refused(save):
+    with pytest.raises(MinnlpError, match="give the source's file first"):
+        read_pairs([save("a.en", "Yes."), save("a.ro", "Da.")], "ro", "en")
+
+
+def test_a_stray_cr_does_not_misalign_files(save):
+    names = [save("a.ro", "Unu\r1\nDoi\nTrei\n"), save("a.en", "One\nTwo\nThree\r3\n")]
+    assert list(read_pairs(names, "ro", "en"))[1] == ("Doi", "Two")
+
+
+@pytest.mark.parametrize("answers", [["Yes.", "No."], [{"text": "Yes."}]])
+def test_a_list_is_never_trained_on_as_text(save, answers):
+    name = save("a.jsonl", json.dumps({"question": "Da?", "answer": answers}))
+    with pytest.raises(MinnlpError, match=r"row 1: has the list .* where one value is needed"):
+        list(read_pairs([name], None, None))
 
 
 def test_a_table_keeps_empty_sides(save):

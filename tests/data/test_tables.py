@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from minnlp import MinnlpError, MinnlpWarning
-from minnlp.data.tables import read_table
+from minnlp import MinnlpError
+from minnlp.data.tables import read_table, table_in
 
 ROWS = [["sport", "They won, at last."], ["world", 'She said "no"; he left.'], ["sport", "Șeful a plecat."]]
 BODY = 'sport,"They won, at last."\nworld,"She said ""no""; he left."\nsport,Șeful a plecat.\n'
@@ -107,8 +107,10 @@ def test_places_are_the_lines_that_rows_start_on(save):
         ('"3","Short title","Some words"\n"4","Another","More words"\n', False),
         ("question,Why\nquestion,How\nanswer,So\n", False),
         ("en,Hello\nfr,Salut\nen,Bye\n", False),
-        ("no,nu\nyes,da\n", False),
-        ("Introduction,Introducere\nIt is small.,Este mică.\nIt is red.,Este roșie.\n", False),
+        ("-,-\nIt is small.,Este mică.\n", False),
+        ("Da.,No.\nIt is small.,Este mică.\n", False),
+        ("good,fine film\nbad,dull plot\n" * 2, False),
+        ("Deutsch,Englisch\nja,yes\n", True),
         ("Hello.,\nYes.,Da.\nNo.,Nu.\n", False),
         ("Klasse,Inhalt\n1,Gut\n2,Schlecht\n", True),
         ("Klasse,Inhalt\n" + "".join(f"{'ab'[i % 2]},Satz {i}.\n" for i in range(6)), True),
@@ -131,11 +133,53 @@ def test_header_can_be_stated_or_hinted(save):
     assert cells(read_table(save(CLEAN), header=False)) == [["label", "text"], *ROWS]
 
 
-@pytest.mark.parametrize("title", ["News\n", "News,\n,\n"])
-def test_a_title_with_no_header_is_reported(save, title):
-    with pytest.warns(MinnlpWarning, match="skipped as a title"):
-        table = read_table(save(title + BODY))
-    assert (table.columns, cells(table)) == (["1", "2"], ROWS)
+@pytest.mark.parametrize(
+    "text",
+    [
+        "no,nu\nyes,da\n",
+        "Introduction,Introducere\nIt is small.,Este mică.\nIt is red.,Este roșie.\n",
+        "urgent,Help\n" + "".join(f"{'ab'[i % 2]},This is message {i}.\n" for i in range(30)),
+        "How many stars do you give it?,Why?\n1,Dull.\n5,Fine.\n",
+    ],
+)
+def test_a_first_row_that_could_be_either_is_asked_about(save, text):
+    with pytest.raises(MinnlpError, match=r"line 1: cannot tell whether .*--header or --no-header"):
+        read_table(save(text))
+    rows = list(csv.reader(text.splitlines()))
+    assert cells(read_table(save(text), header=False)) == rows
+    assert cells(read_table(save(text), header=True)) == rows[1:]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("News\n" + BODY, "line 1: could be a title"),
+        ("News,\n,\n" + BODY, "line 1: could be a title"),
+        ("sport,A goal.\n\n" + CLEAN, "line 3: looks like the header"),
+        ("Yes.,Da.\nEnglish,Romanian\nNo.,Nu.\n", "line 2: looks like the header"),
+        ("label,text\n(1-5),[words]\n" + BODY, "line 2: looks like a row of units"),
+    ],
+)
+def test_a_row_that_could_be_data_is_never_dropped(save, text, message):
+    with pytest.raises(MinnlpError, match=message):
+        read_table(save(text))
+
+
+def test_every_row_below_the_header_is_data(save):
+    assert cells(read_table(save("label,text\n-,-\n" + BODY))) == [["-", "-"], *ROWS]
+    assert cells(read_table(save("label,text\n%,kg\n" + BODY), header=True)) == [["%", "kg"], *ROWS]
+
+
+def test_a_stray_cr_ends_no_row(save):
+    assert cells(read_table(save("label,text\na,one\rtwo\n"))) == [["a", "one two"]]
+
+
+def test_a_table_in_memory():
+    table, dialect = table_in(["Prices", "", "name;cost", "Lamp;7,50"], "list", columns=["name"])
+    assert (dialect.separator, [(row.place.number, row.cells) for row in table]) == (
+        ";",
+        [(4, ["Lamp", "7,50"])],
+    )
 
 
 def test_sparse_last_column_and_long_cell(save):
@@ -166,8 +210,9 @@ def test_columns_by_name_and_number(save):
         ("t.csv", "a," * 10_001, "over 10,000 columns"),
         ("t.jsonl", "\n", "is empty"),
         ("t.jsonl", '{"a": 1}\n{"a": \n', "line 2: not valid JSON"),
-        ("t.json", '[\n{"a": 1}\n]', "line 1: opens a JSON array"),
-        ("t.json", '[{"a": 1}]', "line 1: not a JSON object"),
+        ("t.json", '[\n{"a": 1},\n{"a"}\n]', "line 3: not valid JSON"),
+        ("t.json", '[{"a": 1}, [2]]', "row 2: not a JSON object"),
+        ("t.json", "[]", "is empty"),
         ("t.jsonl", '{"a": "\\ud83d"}', "line 1: .* half of a character"),
         ("t.parquet", "PAR1 cut", "not a whole Parquet file"),
         ("t.xlsx", "PK", "save the sheet as CSV"),
@@ -238,8 +283,19 @@ def test_ag_news(data, name, rows):
     assert cells(table) == expected
 
 
-@pytest.mark.parametrize("units", ["-,", "(1-5),[words]", "%,kg"])
-def test_a_row_of_units_is_skipped_with_a_warning(save, units):
-    with pytest.warns(MinnlpWarning, match="line 2: skipped as a row of units"):
-        assert cells(read_table(save(f"label,text\n{units}\n{BODY}"))) == ROWS
-    assert len(cells(read_table(save(f"label,text\n{units}\n{BODY}{units}\n")))) == 5  # then it is data
+RECORDS = [{"label": label, "text": text} for label, text in ROWS]
+BY_COLUMN = {"label": [label for label, _ in ROWS], "text": [text for _, text in ROWS]}
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize(
+    "document",
+    [RECORDS, {"data": RECORDS}, BY_COLUMN, {key: dict(enumerate(each)) for key, each in BY_COLUMN.items()}],
+)
+def test_a_whole_json_document(save, document, indent):
+    table = read_table(save(json.dumps(document, indent=indent), "t.json"))
+    assert (table.columns, cells(table)) == (["label", "text"], ROWS)
+
+
+def test_an_array_on_one_line_may_be_longer_than_a_line_of_text(save):
+    assert len(cells(read_table(save(json.dumps([{"text": "a" * 1000}] * 1100), "t.json")))) == 1100

@@ -1,8 +1,11 @@
 import gzip
+import json
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
-from minnlp import MinnlpError, MinnlpWarning
+from minnlp import MinnlpError
 from minnlp.data.tagged import parse_tagged, read_tagged
 from minnlp.data.tagged.detection import tagged_format
 
@@ -64,6 +67,12 @@ def test_a_tag_can_live_inside_misc():
     assert again.retagged(contents(file)[1]) == TREEBANK.splitlines()
 
 
+def test_new_features_are_sorted():
+    line = "1\ta\t_\t_\t_\tCase=Nom|NumType=Card\t_\t_\t_\t_"
+    (new,) = parse_tagged([line], "a", tag="feats:Number").retagged([["Sing"]])
+    assert new.split("\t")[5] == "Case=Nom|Number=Sing|NumType=Card"
+
+
 def test_conllu_plus_names_its_columns(read):
     text = "# global.columns = FORM LEMMA MY:NE\n# a comment\n#\thash\tO\nParis\tparis\tB-LOC\n"
     assert contents(read(text)) == ([["#", "Paris"]], [["O", "B-LOC"]])
@@ -109,9 +118,78 @@ def test_quotes_that_a_spreadsheet_added_are_removed(read):
 
 
 @pytest.mark.parametrize("top", ["My corpus\n\n", "Wort\tEtikett\n"])
-def test_a_title_is_skipped_with_a_warning(read, top):
-    with pytest.warns(MinnlpWarning, match="line 1: skipped as a title"):
-        assert contents(read(top + COLUMNS))[1] == TAGS
+def test_a_title_is_skipped_only_above_a_header(read, top):
+    with pytest.raises(MinnlpError, match=r"line 1: cannot tell whether .* is a tag or part of a title"):
+        read(top + COLUMNS)
+    assert contents(read(top + "word tag\n" + COLUMNS))[1] == TAGS
+    assert contents(read("word tag\n" + top + COLUMNS))[0][0][0] == top.split()[0]
+
+
+def test_a_comment_of_one_word_is_no_word(read):
+    assert contents(read(COLUMNS.replace("\n\n", "\n\n# second\n")))[1] == TAGS
+
+
+SENTENCES = [["The", "café", "opens"], ["Dogs", ",", "cats"], ["2", "birds"]]
+SENTENCE_TAGS = [["DET", "NOUN", "VERB"], ["NOUN", "PUNCT", "NOUN"], ["NUM", "NOUN"]]
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "between"),
+    [
+        ("word,tag\n", "{quoted},{tag}\n", "\n"),
+        ("", "{word},{tag}\n", "\n"),
+        ("", "{word}, {tag}\n", "\n"),
+        ("Corpus;\n;\nToken;Label\n", "{word};{tag}\n", ";\n"),
+        ("", "{quoted},{tag},\n", ",,\n"),
+        ("", "{sentence}\t{word}\t{tag}\n", ""),
+        ("", "s{sentence} {number} {word} {tag}\n", ""),
+        ("", "{number}\t{word}\t{tag}\n", ""),
+        ("Sentence #,Word,POS,Tag\n", "{start},{quoted},X,{tag}\n", ""),
+        ("Sentence #\tWord\tPOS\tTag\n", "{start}\t{word}\tX\t{tag}\n", ""),
+        ("tag,word,sentence_id\n", "{tag},{quoted},{sentence}\n", ""),
+    ],
+)
+def test_spreadsheets_and_sentence_ids(read, header, row, between):
+    def line(sentence, number, word, tag):
+        start = f"Sentence: {sentence}" if number == 1 else ""
+        quoted = '","' if word == "," else word
+        return row.format(sentence=sentence, number=number, word=word, tag=tag, start=start, quoted=quoted)
+
+    blocks = [
+        "".join(line(sentence, number, *pair) for number, pair in enumerate(zip(*both, strict=True), start=1))
+        for sentence, both in enumerate(zip(SENTENCES, SENTENCE_TAGS, strict=True), start=1)
+    ]
+    file = read(header + between.join(blocks))
+    assert contents(file) == (SENTENCES, SENTENCE_TAGS) and tagged_format(file.lines) == "columns"
+    changed = file.retagged([[tag.replace("PUNCT", "SYM") for tag in tags] for tags in SENTENCE_TAGS])
+    assert changed == [line.replace("PUNCT", "SYM") for line in file.lines]
+
+
+def test_a_header_names_columns(read):
+    assert contents(read("Word,POS,Tag\nHe,PRP,O\n", tag="pos"))[1] == [["PRP"]]
+
+
+def test_lists_of_words_in_json(read):
+    records = [{"tokens": words, "tags": tags} for words, tags in zip(SENTENCES, SENTENCE_TAGS, strict=True)]
+    file = read("\n".join(map(json.dumps, records)))
+    assert (
+        contents(file)
+        == contents(read(json.dumps(records, indent=1), "a.json"))
+        == (SENTENCES, SENTENCE_TAGS)
+    )
+    untagged = parse_tagged([json.dumps({"tokens": words}) for words in SENTENCES], "a")
+    assert list(map(json.loads, untagged.retagged(SENTENCE_TAGS))) == records
+
+
+@pytest.mark.parametrize(
+    "wrap", [lambda classes: {"feature": classes, "_type": "List"}, lambda classes: [classes]]
+)
+def test_parquet_as_the_hub_has_it(tmp_path, wrap):
+    features = {"ner_tags": wrap({"names": ["O", "B-LOC"], "_type": "ClassLabel"})}
+    table = pa.table({"id": ["0"], "tokens": [["in", "Paris"]], "ner_tags": [[0, 1]]})
+    metadata = {"huggingface": json.dumps({"info": {"features": features}})}
+    pq.write_table(table.replace_schema_metadata(metadata), tmp_path / "a.parquet")
+    assert contents(read_tagged(tmp_path / "a.parquet")) == ([["in", "Paris"]], [["O", "B-LOC"]])
 
 
 def test_the_last_slash_counts(read):
@@ -124,8 +202,8 @@ def test_the_last_slash_counts(read):
         (TREEBANK.replace("el\tDET", "el DET"), {}, "line 4: 9 of the 10 columns"),
         (TREEBANK.replace("el\tDET", "e\tl\tDET"), {}, "line 4: 11 columns, not 10"),
         (TREEBANK.replace("10 000", "10").replace("\t", " "), {}, "line 2: 1 of the 10 columns; put a tab"),
-        (TREEBANK.replace("\n\n", "\n"), {}, "line 7: the ID is '1' where 4 is due"),
-        (TREEBANK.replace("1-2", "02-Jan"), {}, "line 2: the ID is '02-Jan'"),
+        (TREEBANK.replace("\n\n", "\n"), {}, "line 7: the ID '1' should be 4"),
+        (TREEBANK.replace("1-2", "02-Jan"), {}, "line 2: the ID '02-Jan'"),
         (TREEBANK.replace("2\tel", "2\t"), {}, "line 4: the word is missing"),
         (TREEBANK, {"tag": "ner"}, "no column 'ner'; choose one of id, form"),
         (TREEBANK, {"tag": "deprel"}, "no tags in column 'deprel'"),
@@ -135,7 +213,10 @@ def test_the_last_slash_counts(read):
         (COLUMNS, {"tag": "9"}, "no column '9'"),
         ("a/X b/Y\nc/X d e/Y\n", {}, "line 2: 'd' has no tag"),
         ("", {}, "has no sentences"),
-        ("a,X\nb,Y\n", {}, "has no tags.*a tab or a space"),
+        ("word,tag\na,X\n1,000,NUM\nb,X\n", {}, "line 3: 3 columns where most lines have 2"),
+        ('{"tokens": ["a"], "pos": ["X"], "ner": ["O"]}', {}, "which of 'pos', 'ner' holds the tags"),
+        ('{"tokens": ["a", "b"], "tags": ["X"]}', {}, "line 1: 'tags' does not match the words"),
+        ('{"text": "a b"}', {}, "has no list of words"),
         ("This is plain text.\n", {}, "has no tags"),
     ],
 )
@@ -157,6 +238,7 @@ def test_faults_are_named(read, text, options, message):
         "\tAn indented line.\n\tAnd another one.",
         "1\tA numbered sentence.\n2\tAnd one more.",
         "http://a.org/X http://b.org/Y",
+        "Well, yes\nOh, no\nSo, what",
         "# A heading\n\nSome text under it.",
     ],
 )

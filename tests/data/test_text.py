@@ -16,11 +16,13 @@ from minnlp.data.text import MAX_LINE_LENGTH, read_lines
         ("", []),
         ("\n", [""]),
         ("\ufeffone file\n\ufeffand another\n", ["one file", "and another"]),
-        ("\ufeffȘi\r\n\r\n b \rc\nd", ["Și", "", " b ", "c", "d"]),
+        ("\ufeffȘi\r\n\r\n b \rc\nd", ["Și", "", " b \rc", "d"]),
+        ("a\r\r\nb\r\r\n", ["a", "b"]),
+        ("an old Mac\r\rfile\r", ["an old Mac", "", "file"]),
         ("a\u2028b\x85c\x0cd\x1ce\n", ["a\u2028b\x85c\x0cd\x1ce"]),
     ],
 )
-def test_only_lf_crlf_and_cr_end_a_line(tmp_path, name, text, lines):
+def test_a_lone_cr_ends_a_line_only_in_a_file_with_no_lf(tmp_path, name, text, lines):
     (tmp_path / name).write_bytes(text.encode() if name.endswith("txt") else gzip.compress(text.encode()))
     assert list(read_lines(tmp_path / name)) == lines
 

@@ -1,22 +1,25 @@
-"""A table of text, from CSV, TSV, JSON Lines or Parquet, in one file or several."""
+"""A table of text, from CSV, TSV, JSON or Parquet, in one file or several."""
 
-import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from minnlp.data.sources import resolve
 from minnlp.data.tables.delimited import open_delimited
-from minnlp.data.tables.json_lines import open_json_lines
+from minnlp.data.tables.dialect import Dialect, find_dialect
+from minnlp.data.tables.json_records import JSON_OBJECT, open_json
 from minnlp.data.tables.rows import Row as Row
 from minnlp.data.tables.rows import TableFile, fold
 from minnlp.data.text import read_lines
 from minnlp.errors import MinnlpError
 
-JSON_OBJECT = re.compile(r'\s*\{\s*"')
+JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+PARQUET_SUFFIXES = (".parquet", ".pq")
+WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".ods", ".numbers")
 
 
 class Table:
-    """Iterating streams the rows, from the first one each time."""
+    """Rows of text under the names in `columns`. Each loop over it reads the files again from the start."""
 
     def __init__(self, name: str, files: list[TableFile]) -> None:
         self.name = name
@@ -51,27 +54,38 @@ class Table:
 def read_table(name: str | Path, *, header: bool | None = None, columns: Sequence[str] = ()) -> Table:
     """Open the files that `name` matches as one table.
 
-    `header` says whether a CSV or TSV file has one. With None that is judged from its rows, and from
-    `columns`, the names that the caller expects.
+    `header` says whether a CSV or TSV file has one. With None that is worked out from its rows and from
+    `columns`, the names that the caller expects, and a first row that could be either is an error.
     """
     files = [open_file(path, header, columns) for path in resolve(name)]
     return Table(str(name), files)
 
 
+def table_in(
+    lines: Sequence[str], name: str, *, header: bool | None = None, columns: Sequence[str] = ()
+) -> tuple[Table, Dialect]:
+    """A CSV or TSV table that is already in memory, and how it separates and quotes its cells."""
+    dialect = find_dialect(name, lambda: lines)
+    return Table(name, [open_delimited(name, lambda: lines, dialect, header, columns)]), dialect
+
+
+def has_suffix(name: str | Path, suffixes: tuple[str, ...]) -> bool:
+    return str(name).lower().removesuffix(".gz").endswith(suffixes)
+
+
 def open_file(path: Path, header: bool | None, columns: Sequence[str]) -> TableFile:
     if not path.is_file():
         raise MinnlpError(f"{path}: a table is read more than once, and a pipe cannot be; save it to a file")
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    if suffix in (".xlsx", ".xls", ".ods", ".numbers"):
+    if has_suffix(path, WORKBOOK_SUFFIXES):
         raise MinnlpError(f"{path}: is a workbook; save the sheet as CSV UTF-8")
-    if suffix in (".parquet", ".pq"):
+    if has_suffix(path, PARQUET_SUFFIXES):
         from minnlp.data.tables.parquet import open_parquet  # pyarrow is slow to import
 
         return open_parquet(path)
-    first_line = next(filter(str.strip, read_lines(path)), "")
-    if suffix in (".jsonl", ".ndjson", ".json") or JSON_OBJECT.match(first_line):
-        return open_json_lines(path)
-    return open_delimited(path, header, columns)
+    lines = partial(read_lines, path)
+    if has_suffix(path, JSON_SUFFIXES) or JSON_OBJECT.match(next(filter(str.strip, lines()), "")):
+        return open_json(path)
+    return open_delimited(str(path), lines, find_dialect(str(path), lines), header, columns)
 
 
 def column_order(file: TableFile, first: TableFile) -> list[int]:

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -11,12 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from minnlp.data.tables.rows import SAMPLE_ROWS
-from minnlp.data.text import MAX_LINE_LENGTH, read_lines
+from minnlp.data.text import MAX_LINE_LENGTH
 
 SEPARATORS = "\t;,"  # a tie goes to the one that is rarest in prose
 DECLARATION = re.compile(r'"?sep=(.)"?[,;\t ]*', re.IGNORECASE)  # Excel's first line
 CELL = r'(?:"(?:[^"]++|"")*+" *|[^"\t\n]*+)'
 WELL_QUOTED = re.compile(rf"{CELL}(?:\t{CELL})*+")
+
+Lines = Callable[[], Iterable[str]]  # gives a file's lines afresh each time
 
 
 @dataclass(frozen=True)
@@ -37,22 +39,23 @@ class Dialect:
 
 
 def with_line_ends(lines: Iterable[str]) -> Iterator[str]:
-    """csv needs them for a cell of several lines, and refuses spaces after a closing quote."""
+    """csv needs them for a cell of several lines. It refuses a stray CR, and spaces after a closing quote."""
     for line in lines:
+        line = line.replace("\r", " ")
         yield (line.rstrip(" ") if line.rstrip(" ").endswith('"') else line) + "\n"
 
 
-def find_dialect(path: Path) -> Dialect:
-    sample = list(islice(read_lines(path), SAMPLE_ROWS))
+def find_dialect(name: str, lines: Lines) -> Dialect:
+    sample = list(islice(lines(), SAMPLE_ROWS))
     declaration = DECLARATION.fullmatch(sample[0]) if sample else None
-    separator = declaration[1] if declaration else find_separator(sample, path)
-    quoted = separator != "\t" or quotes_cells(read_lines(path))
+    separator = declaration[1] if declaration else find_separator(sample, name)
+    quoted = separator != "\t" or quotes_cells(lines())
     return Dialect(separator, quoted, declared=declaration is not None)
 
 
-def find_separator(sample: list[str], path: Path) -> str:
+def find_separator(sample: list[str], name: str) -> str:
     """The one that cuts the most rows into the same number of cells."""
-    named_tsv = ".tsv" in map(str.lower, path.suffixes)
+    named_tsv = ".tsv" in map(str.lower, Path(name).suffixes)
     if named_tsv and any("\t" in line for line in sample):
         return "\t"
     fits = {separator: fit(sample, separator) for separator in SEPARATORS}

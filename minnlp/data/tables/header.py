@@ -1,125 +1,157 @@
 """Where a delimited table starts, and whether its first row names the columns.
 
-Nothing in such a file says so. A row is taken for a header only on evidence, since a wrong guess loses it.
+Nothing in such a file says so, and a wrong answer loses a row or trains on a header. So each answer needs
+evidence, and where there is none the reader stops and asks.
 """
 
 import re
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 
-from minnlp.data.tables.column_names import is_common_name
+from minnlp.data.tables.column_names import international_codes, is_common_name
 from minnlp.data.tables.rows import Row, fold
-from minnlp.errors import MinnlpWarning
+from minnlp.errors import MinnlpError
 
 MAX_TITLE_ROWS = 20
-NUMBER = re.compile(r"\s*[-+]?\d[\d.,]*\s*")
-UNIT = re.compile(r"\s*(\([^()]{1,20}\)|\[[^][]{1,20}\]|[-–%$€£#°]?|°[CF]|[kmc]?[gm]|m?s|EUR|USD)\s*")
-SENTENCE_END = re.compile(r"""[.!?。]["'”»]?\s*$""")
+NUMBER = re.compile(r"\s*[-+]?\d[\d.,]*([eE][-+]?\d+)?\s*")
+UNIT = re.compile(r"\s*(\([^()]{1,20}\)|\[[^][]{1,20}\]|[%$€£#°]|°[CF]|[kmc]?[gm]|m?s|EUR|USD)\s*")
+SENTENCE_END = re.compile(r"""[.!?。？！]["'”»]?\s*$""")
 
 
 def find_start(sample: list[Row], header: bool | None, expected: Sequence[str]) -> tuple[int, bool]:
     """The index of the table's first row in `sample`, which has no empty rows, and whether it is a header."""
+    if header is False:
+        return 0, False
+    rows = [row.cells for row in sample]
     names = {fold(name) for name in expected if not NUMBER.fullmatch(name)}
-    cells = [row.cells for row in sample]
-    starts = possible_starts(cells)
-    if header is not False:
-        fullest_first = sorted(starts, key=lambda start: -filled(cells[start]))
-        for start in [*headers_under_notes(sample, names), *fullest_first]:
-            if is_header(cells[start], cells[start + 1 :], names):
-                return start, True
-    if header:
-        return max(starts, key=lambda start: filled(cells[start])), True
-    start = end_of_title(sample, starts)
-    if start:
-        warnings.warn(
-            f"{sample[start].place}: the table starts here, and the text above was skipped as a title; "
-            "if that is data, give it a cell for each column",
-            MinnlpWarning,
-            stacklevel=2,
+    top = first_full_row(rows)
+    named = named_header(rows, names, top)
+    if named is not None and all(is_note(sample, index, named) for index in range(named)):
+        top, is_header = named, True
+    elif header:
+        return top, True
+    elif (is_header := judge_first_row(sample, top)) is False and named is not None:
+        raise MinnlpError(
+            f"{sample[named].place}: looks like the header, but what is above it could be data; "
+            "delete those rows, or add --no-header if every row is data"
         )
-    return start, False
-
-
-def has_units_row(below_header: list[Row]) -> bool:
-    """Whether the first row, and no other, holds only such cells as (1-5), [text], $ and kg."""
-    fits = [len(row.cells) > 1 and all(map(UNIT.fullmatch, row.cells)) for row in below_header]
-    if len(fits) < 2 or not fits[0] or any(fits[1:]):
-        return False
-    message = f"{below_header[0].place}: skipped as a row of units; if it is data, move it further down"
-    warnings.warn(message, MinnlpWarning, stacklevel=2)
-    return True
+    if not is_header and top and (len(rows[0]) < len(rows[top]) or has_gap(sample, 0, top)):
+        raise MinnlpError(
+            f"{sample[0].place}: could be a title, or a row with cells missing; delete it, "
+            "put a header below it, or fill it in"
+        )
+    if is_header and header is None:
+        refuse_units(sample[top + 1 :])
+    return (top, True) if is_header else (0, False)
 
 
 def filled(cells: list[str]) -> int:
     return sum(bool(cell.strip()) for cell in cells)
 
 
-def possible_starts(rows: list[list[str]]) -> range:
-    """A title or a note fills fewer cells than the table's rows do, so none comes after a full row."""
-    usual = Counter(map(filled, reversed(rows))).most_common(1)[0][0]
-    first_full = next(index for index, cells in enumerate(rows) if filled(cells) >= usual)
-    return range(min(first_full, MAX_TITLE_ROWS) + 1)
+def used_width(cells: list[str]) -> int:
+    return max(number for number, cell in enumerate(cells, start=1) if cell.strip())
 
 
-def after_empty_row(sample: list[Row], index: int) -> bool:
-    above = sample[index - 1]
-    return sample[index].place.number > above.place.number + 1 + "".join(above.cells).count("\n")
+def first_full_row(rows: list[list[str]]) -> int:
+    """A title or a note does not reach across the table."""
+    usual = Counter(map(used_width, reversed(rows))).most_common(1)[0][0]
+    fewest = min(2, Counter(map(filled, reversed(rows))).most_common(1)[0][0])
+    top = rows[: MAX_TITLE_ROWS + 1]
+    return next(
+        (i for i, cells in enumerate(top) if used_width(cells) >= usual and filled(cells) >= fewest), 0
+    )
 
 
-def headers_under_notes(sample: list[Row], expected: set[str]) -> list[int]:
-    """Notes can be as wide as the table. An empty row and a header of familiar names then end them."""
-    for index, row in enumerate(sample[: MAX_TITLE_ROWS + 1]):
-        if filled(row.cells) > 1 and familiar(row.cells, expected) == filled(row.cells):
-            return [index] if index and after_empty_row(sample, index) else []
-    return []
+def named_header(rows: list[list[str]], expected: set[str], top: int) -> int | None:
+    """The first row with every name that the caller expects, or else the fullest with two familiar ones."""
+    found, fewest = [], min(2, filled(rows[top]))
+    for index, cells in enumerate(rows[: MAX_TITLE_ROWS + 1]):
+        names = {fold(cell) for cell in cells} - {""}
+        if len(names) < fewest:
+            continue
+        if expected and expected <= names:
+            return index
+        familiar = {
+            name for name in names if name in expected or (is_common_name(name) and could_be_name(name))
+        }
+        if len(familiar) >= fewest and familiar - recurring(cells, rows):
+            found.append(index)
+    return max(found, key=lambda index: filled(rows[index]), default=None)
 
 
-def familiar(cells: list[str], expected: set[str]) -> int:
-    return sum(fold(cell) in expected or is_common_name(cell) for cell in cells)
+def recurring(cells: list[str], rows: list[list[str]]) -> set[str]:
+    """The cells that other rows have in the same column. Joined files repeat a whole header."""
+    others = [row for row in rows if row != cells]
+    return {fold(cell) for i, cell in enumerate(cells) if cell.strip() and fold(cell) in column_of(others, i)}
 
 
-def end_of_title(sample: list[Row], starts: range) -> int:
-    """With no header to go by, a title is lone cells with no separator, or set off by an empty row."""
-    usual = len(sample[starts[-1]].cells)
-    for start in reversed(starts[1:]):
-        set_off = after_empty_row(sample, start)
-        if all(filled(row.cells) == 1 and (set_off or len(row.cells) < usual) for row in sample[:start]):
-            return start
-    return 0
+def column_of(rows: list[list[str]], index: int) -> Counter[str]:
+    return Counter(fold(row[index]) for row in rows if index < len(row) and row[index].strip())
 
 
-def is_header(cells: list[str], below: list[list[str]], expected: set[str]) -> bool:
-    if expected and expected <= set(map(fold, cells)):
+def has_gap(sample: list[Row], first: int, last: int) -> bool:
+    """Whether there is an empty row between these two."""
+    lines = sum(1 + "".join(row.cells).count("\n") for row in sample[first:last])
+    return sample[last].place.number > sample[first].place.number + lines
+
+
+def is_note(sample: list[Row], index: int, header: int) -> bool:
+    """Whether a row above the header is no row of its table: it is narrower, or set apart and unlike them."""
+    cells, below = sample[index].cells, [row.cells for row in sample[header:]]
+    if filled(cells) < filled(below[0]):
         return True
-    below = [row for row in below if row != cells]  # joined files repeat their header
-    columns = [Counter(fold(row[i]) for row in below if i < len(row)) for i in range(len(cells))]
-    named = [(cell, column) for cell, column in zip(cells, columns, strict=True) if cell.strip()]
-    is_title = len(named) == 1 and 2 * sum(filled(row) > 1 for row in below) > len(below)
-    if is_title or any(fold(cell) in column for cell, column in named):
+    words = [cell for cell in recurring(cells, below) if not NUMBER.fullmatch(cell)]
+    return has_gap(sample, index, header) and not words and not all(map(SENTENCE_END.search, cells))
+
+
+def judge_first_row(sample: list[Row], top: int) -> bool:
+    """Whether a row that does not have two familiar names is a header."""
+    cells, rows = sample[top].cells, [row.cells for row in sample]
+    if recurring(cells, rows):
         return False
-    if not looks_like_names(cells):  # but a survey's questions can stand beside "id" or "label"
-        return any(
-            familiar([cell], expected) and (holds_numbers(column) or holds_classes(column))
-            for cell, column in named
-        )
-    known = familiar(cells, expected)
-    stands_out = 2 * sum(map(looks_like_names, below)) < len(below)
-    if known >= min(2, len(named)) or (known and stands_out):
+    below = [row for row in rows[top:] if row != cells]
+    columns = {cell: column_of(below, i) for i, cell in enumerate(cells) if cell.strip()}
+    labels = [cell for cell, column in columns.items() if holds_numbers(column) or holds_classes(column)]
+    above_numbers = any(holds_numbers(columns[cell]) and not NUMBER.fullmatch(cell) for cell in columns)
+    if any(map(is_common_name, labels)):  # a survey's questions can stand beside "id" or "label"
         return True
-    return any(holds_numbers(column) or (stands_out and holds_classes(column)) for _, column in named)
+    if all(map(could_be_name, cells)):
+        if above_numbers or (labels and any(map(is_common_name, cells))):
+            return True
+        if len({fold(cell) for cell in cells if is_common_name(cell, international_codes())}) > 1:
+            return True
+        if cells in rows[top + 1 :]:
+            return False
+    elif not above_numbers:
+        return False
+    raise MinnlpError(
+        f"{sample[top].place}: cannot tell whether {', '.join(map(repr, cells)):.80} is a header or data; "
+        "add --header or --no-header"
+    )
 
 
-def looks_like_names(cells: list[str]) -> bool:
-    return not any(
-        len(cell.split()) > 4 or NUMBER.fullmatch(cell) or SENTENCE_END.search(cell) for cell in cells
+def could_be_name(cell: str) -> bool:
+    """A few words that are no sentence, or a cell that a header leaves empty."""
+    is_prose = len(cell.split()) > 4 or '"' in cell or SENTENCE_END.search(cell)
+    return cell.strip() in ("", "#") or (
+        any(map(str.isalpha, cell)) and not is_prose and not NUMBER.fullmatch(cell)
     )
 
 
 def holds_numbers(column: Counter[str]) -> bool:
-    return any(column) and all(NUMBER.fullmatch(value) for value in column if value)
+    return column.total() > 1 and all(map(NUMBER.fullmatch, column))
 
 
 def holds_classes(column: Counter[str]) -> bool:
-    """Whether values recur so often that a new one in the first row is unlikely to be data."""
-    return 10 * sum(count == 1 for count in column.values()) < column.total() and any(column)
+    """Whether values recur so often that hardly any row has a new one."""
+    return 10 * sum(count == 1 for count in column.values()) < column.total()
+
+
+def refuse_units(rows: list[Row]) -> None:
+    """Stop if the first row, and no other, holds only such cells as (1-5), [text], $ and kg."""
+    fits = [all(UNIT.fullmatch(cell) for cell in row.cells if cell.strip(" -")) for row in rows]
+    if len(fits) > 1 and fits[0] and not any(fits[1:]) and any(map(UNIT.fullmatch, rows[0].cells)):
+        raise MinnlpError(
+            f"{rows[0].place}: looks like a row of units; delete it, or add --header if it is data"
+        )

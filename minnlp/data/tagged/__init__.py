@@ -1,26 +1,35 @@
-"""Tagged sentences from CoNLL-U, column files and word/TAG lines, and the same file with new tags."""
+"""Tagged sentences from CoNLL-U, column files, word/TAG lines and JSON, and the same file with new tags."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from minnlp.data.tables import PARQUET_SUFFIXES, has_suffix
 from minnlp.data.tagged.columns import Columns
 from minnlp.data.tagged.conll import EMPTY
 from minnlp.data.tagged.detection import tagged_format
+from minnlp.data.tagged.json_lines import JsonLines, as_json_lines
 from minnlp.data.tagged.layouts import Conllu, Layout, Slashes, Word
 from minnlp.data.tagged.raw_text import text_to_conllu
 from minnlp.data.tagged.words import Conventions, learn_conventions
 from minnlp.data.text import read_lines
 from minnlp.errors import MinnlpError, require
 
-LAYOUTS: dict[str, Callable[..., Layout]] = {"conllu": Conllu, "columns": Columns, "slashes": Slashes}
+LAYOUTS: dict[str, Callable[..., Layout]] = {
+    "conllu": Conllu,
+    "columns": Columns,
+    "slashes": Slashes,
+    "json": JsonLines,
+}
 FORMATS = (*LAYOUTS, "text")
-EXPECTED = "CoNLL-U, word/TAG lines, or a word and its tag on each line with a tab or a space between"
+EXPECTED = "CoNLL-U, word/TAG lines, JSON Lines, or a word and its tag on each line"
 
 
 @dataclass(frozen=True, slots=True)
 class Sentence:
+    """Words and their tags."""
+
     words: list[str]
     tags: list[str]  # "_" where the file has none
     lines: list[int]  # where each word stands, from 1
@@ -28,6 +37,8 @@ class Sentence:
 
 @dataclass(frozen=True)
 class TaggedFile:
+    """A file's sentences, with its lines, so that it can be written again with other tags."""
+
     name: str
     format: str
     sentences: list[Sentence]
@@ -57,7 +68,7 @@ def read_tagged(
 
     `word` and `tag` are columns, by name ("lemma", "xpos", "misc:NER") or by number from 1.
     """
-    name, lines = str(path or "standard input"), list(read_lines(path))
+    name, lines = str(path or "standard input"), tagged_lines(path)
     format = format or tagged_format(lines)
     # What is not plainly tagged is read as columns, whose messages name the first line that does not fit.
     file = parse_tagged(lines, name, word, tag, "columns" if format == "text" else format)
@@ -68,6 +79,13 @@ def read_tagged(
         column = f" in column {tag!r}" if tag else ""
         raise MinnlpError(f"{name}: has no tags{column}; choose another column, or give {EXPECTED}")
     return file
+
+
+def tagged_lines(path: str | Path | None) -> list[str]:
+    """A file's lines. Parquet, and a JSON array, are read as JSON Lines. None is standard input."""
+    if path and has_suffix(path, (*PARQUET_SUFFIXES, ".json")):
+        return as_json_lines(path)
+    return list(read_lines(path))
 
 
 def parse_tagged(

@@ -1,38 +1,80 @@
-"""Column files, as in the CoNLL shared tasks: a word and its tags on each line, between tabs or spaces."""
+"""Column files, from the CoNLL shared tasks or from a spreadsheet: a word and its tags on each line."""
 
 import re
-import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
-from minnlp.data.tagged.conll import COLUMNS, EMPTY
-from minnlp.data.tagged.detection import TAG, cell_pattern, cells_of, most, sample_of
+from minnlp.data.tagged.cells import cell_spans, cells_of, quoted
+from minnlp.data.tagged.conll import EMPTY
+from minnlp.data.tagged.detection import (
+    TAG,
+    WORD_NAMES,
+    column_name,
+    find_header,
+    find_separator,
+    most,
+    sample_of,
+)
 from minnlp.data.tagged.layouts import Word, refuse_same_column
-from minnlp.errors import MinnlpError, MinnlpWarning
+from minnlp.errors import MinnlpError
 
-HEADER_NAMES = {*COLUMNS, "word", "words", "token", "tokens", "tag", "tags", "label", "pos", "chunk", "ner"}
-QUOTED = re.compile(r'"((?:[^"]|"")++)"')
+ID = re.compile(r"\D*\d.*")  # 7, s7 or Sentence: 7
+
+Column = Sequence[str]
 
 
 class Columns:
+    """Works out from the first lines which column holds what. Columns count from 0 here."""
+
     def __init__(self, lines: Sequence[str], name: str, word: str | None, tag: str | None) -> None:
         self.lines, self.name = lines, name
-        sample = list(map(cells_of, sample_of(lines)))
-        self.width = Counter(map(len, sample)).most_common(1)[0][0] if sample else 1
-        columns = list(zip(*(unquoted(cells) for cells in sample if len(cells) == self.width), strict=True))
-        usual_word, usual_tag = usual_columns(columns)
-        self.word = self.find(word, usual_word, ("form", "word"), self.width)
+        self.separator = find_separator(lines)
+        self.start, self.header = find_header(lines, self.separator)
+        rows = [cells_of(line, self.separator) for line in sample_of(lines[self.start :])]
+        rows = [cells for cells in rows if any(cells)]
+        self.width = Counter(map(len, rows)).most_common(1)[0][0] if rows else 1
+        self.sample: list[Column] = list(zip(*(row for row in rows if len(row) == self.width), strict=True))
+        self.names = list(map(column_name, self.header)) if len(self.header) == self.width else []
+
+        ids = self.id_columns()
+        self.sentence_ids = [index for index in ids if is_sentence_id(self.sample[index])]
+        self.word_numbers = [index for index in ids if counts_up(self.sample[index])]
+        usual_word, usual_tag = self.usual_columns(ids)
+        self.word = self.find(word, usual_word, WORD_NAMES, self.width)
         # Tags can go into a new last column. Where there is no choice of tags, any name means them.
         self.tag = self.find(tag, usual_tag, [tag.lower()] if tag and self.width <= 2 else [], self.width + 1)
         refuse_same_column(self.word, self.tag, name)
-        self.sampled_tags = columns[self.tag] if self.tag < len(columns) else ()
+
+    def id_columns(self) -> list[int]:
+        """Those that number the sentences or the words: the leading ones, and those that the header names."""
+        ids = [index for index, name in enumerate(self.names) if name in ("id", "sentence")]
+        for index, column in enumerate(self.sample[:-1]):
+            cells = list(filter(None, column))
+            if cells and not (
+                most(map(str.isdecimal, cells)) or (is_sentence_id(column) and all(map(ID.match, cells)))
+            ):
+                break
+            ids.append(index)
+        return ids
+
+    def usual_columns(self, ids: list[int]) -> tuple[int, int]:
+        """The word comes first and the tag last. Some corpora have their two columns the other way round."""
+        rest = [index for index, column in enumerate(self.sample) if index not in ids and any(column)] or [0]
+        word = next((index for index, name in enumerate(self.names) if name in WORD_NAMES), None)
+        if word is None:
+            is_reversed = [holds_tags(self.sample[index]) for index in rest if self.sample] == [True, False]
+            word = rest[is_reversed]
+        return word, next((index for index in reversed(rest) if index != word), self.width)
 
     def find(self, wanted: str | None, usual: int, aliases: Sequence[str], count: int) -> int:
-        """`wanted` is a number up to `count`, or one of the aliases of the usual column."""
+        """`wanted` is a number up to `count`, a name in the header, or an alias of the usual column."""
         if wanted is None:
             return usual
         if wanted in map(str, range(1, count + 1)):
             return int(wanted) - 1
+        if wanted.lower() in (header := [cell.lower() for cell in self.header[: self.width]]):
+            return header.index(wanted.lower())
         if wanted.lower() in aliases and not wanted.isdecimal():
             return usual
         raise MinnlpError(
@@ -41,64 +83,92 @@ class Columns:
 
     def sentences(self) -> Iterator[list[Word]]:
         words: list[Word] = []
-        at_top = True
-        for number, line in enumerate([*self.lines, ""], start=1):
-            cells = unquoted(cells_of(line)) if '"' in line else cells_of(line)
-            if not line.strip() or cells[0].upper() == "-DOCSTART-":
+        last_ids: dict[int, str] = {}
+        has_ids, is_first = self.sentence_ids or self.word_numbers, not self.header
+        for number, line in enumerate([*self.lines[self.start :], ""], start=self.start + 1):
+            cells = cells_of(line, self.separator)
+            if (not any(map(str.strip, cells)) and len(cells) <= self.width) or cells[
+                0
+            ].upper() == "-DOCSTART-":
                 if words:
                     yield words
                 words = []
-            elif words or not (self.is_comment(line, cells) or (at_top and self.is_heading(cells, number))):
-                words.append(self.as_word(cells, number))
-                at_top = False
+            elif cells != self.header and (words or not self.is_comment(line, cells)):
+                if len(cells) != self.width:
+                    cells = self.fit_to_width(cells, number)
+                if is_first:
+                    self.refuse_title(cells, number)
+                    is_first = False
+                if has_ids and self.starts_sentence(cells, last_ids) and words:
+                    yield words
+                    words = []
+                words.append((number, cells[self.word], cells[self.tag] if self.tag < self.width else EMPTY))
 
-    def as_word(self, cells: list[str], number: int) -> Word:
-        if len(cells) != self.width:
-            raise MinnlpError(
-                f"{self.name}, line {number}: {len(cells)} columns where most lines have {self.width}; "
-                "give each word a line with its tag, and leave a blank line between sentences"
-            )
-        return number, cells[self.word], cells[self.tag] if self.tag < self.width else EMPTY
+    def starts_sentence(self, cells: list[str], last_ids: dict[int, str]) -> bool:
+        """Whether a sentence's ID changes here, or the words' numbers start again. Updates `last_ids`."""
+        ids = {index: cells[index] for index in self.sentence_ids + self.word_numbers if cells[index]}
+        starts = any(
+            id != last_ids.get(index)
+            if index in self.sentence_ids
+            else id in ("0", "1") and last_ids.get(index) != str(int(id) - 1)
+            for index, id in ids.items()
+        )
+        last_ids.update(ids)
+        return starts
+
+    def fit_to_width(self, cells: list[str], number: int) -> list[str]:
+        """A word that is the separator, written with no quotes as in `,,PUNCT`, makes two empty cells."""
+        if self.separator and len(cells) == self.width + 1 and cells[self.word : self.word + 2] == ["", ""]:
+            return [*cells[: self.word], self.separator.strip(), *cells[self.word + 2 :]]
+        raise MinnlpError(
+            f"{self.name}, line {number}: {len(cells)} columns where most lines have {self.width}; "
+            "give each word a line with its tag, and leave a blank line between sentences"
+        )
 
     def is_comment(self, line: str, cells: list[str]) -> bool:
         """A # can also be a word, and then its line has the usual columns."""
-        return cells[0].partition(" ")[0] == "#" and (len(cells) != self.width or " = " in line)
+        is_marked = cells[0].partition(" ")[0] == "#"
+        return is_marked and (len(cells) != self.width or " = " in line or self.lacks_tag(cells))
 
-    def is_heading(self, cells: list[str], number: int) -> bool:
-        """Familiar names of columns; or, where tags are in capitals, a word that stands in a tag's place."""
-        names = {cell.lower() for cell in cells}
-        if len(names) > 1 and names <= HEADER_NAMES:
-            return True
-        tag, others = cells[self.tag] if self.tag < len(cells) else "", self.sampled_tags
-        if not (tag.isalpha() and not tag.isupper() and others.count(tag) == 1 and holds_tags(others)):
-            return False
-        message = f"{self.name}, line {number}: skipped as a title; if {tag!r} is a tag, move the line down"
-        warnings.warn(message, MinnlpWarning, stacklevel=1)
-        return True
+    def lacks_tag(self, cells: list[str]) -> bool:
+        """Whether, where tags are in capitals, the tag's place holds a word that no other line has there."""
+        tag, others = (cells[self.tag], self.sample[self.tag]) if self.tag < self.width else ("", ())
+        return tag.isalpha() and not tag.isupper() and others.count(tag) <= 1 and holds_tags(others)
+
+    def refuse_title(self, cells: list[str], number: int) -> None:
+        if self.lacks_tag(cells):
+            raise MinnlpError(
+                f"{self.name}, line {number}: cannot tell whether {cells[self.tag]!r} is a tag or part of a "
+                "title; delete the line, or if it is data, put a header such as 'word tag' above it"
+            )
+
+    def tag_candidates(self) -> tuple[dict[str, Column], str]:
+        """The first cells of each column that could hold tags, by its number, and the number of a new one."""
+        taken = (self.word, *self.sentence_ids, *self.word_numbers)
+        found = {str(index + 1): column for index, column in enumerate(self.sample) if index not in taken}
+        return found, str(self.width + 1)
 
     def retag(self, line: str, tags: list[str]) -> str:
+        tag = quoted(tags[0], self.separator)
         if self.tag == self.width:
-            return line.rstrip(" \t") + ("\t" if "\t" in line or self.width == 1 else " ") + tags[0]
-        start, end = list(cell_pattern(line).finditer(line))[self.tag].span()
-        return line[:start] + tags[0] + line[end:]
+            if self.separator:
+                return line + self.separator + tag
+            return line.rstrip(" \t") + ("\t" if "\t" in line or self.width == 1 else " ") + tag
+        spans = cell_spans(line, self.separator)
+        # Counting from the end passes over a word that is the separator.
+        start, end = spans[self.tag - self.width if self.tag > self.word else self.tag]
+        return line[:start] + tag + line[end:]
 
 
-def usual_columns(columns: list[tuple[str, ...]]) -> tuple[int, int]:
-    """The word comes first, or after its number, and the tag last. Some corpora have it the other way."""
-    if len(columns) == 2 and holds_tags(columns[0]) and not holds_tags(columns[1]):
-        return 1, 0
-    word = int(len(columns) > 1 and most(map(str.isdecimal, columns[0])))
-    return word, max(len(columns) - 1, word + 1)
+def is_sentence_id(column: Column) -> bool:
+    """It stays the same from word to word, or stands only beside a sentence's first word."""
+    steps = [after in (before, "") for before, after in pairwise(column)]
+    return any(steps) and not counts_up(column) and 4 * sum(steps) >= len(steps)
 
 
-def holds_tags(column: Sequence[str]) -> bool:
+def counts_up(column: Column) -> bool:
+    return most(a.isdecimal() and len(a) < 10 and b == str(int(a) + 1) for a, b in pairwise(column))
+
+
+def holds_tags(column: Column) -> bool:
     return most(map(TAG.fullmatch, column))
-
-
-def unquoted(cells: list[str]) -> list[str]:
-    """Spreadsheets and pandas quote every cell, or those that hold a quotation mark, which they double."""
-    found = [QUOTED.fullmatch(cell) for cell in cells]
-    return [
-        quoted[1].replace('""', '"') if quoted and (all(found) or '""' in quoted[1]) else cell
-        for cell, quoted in zip(cells, found, strict=True)
-    ]

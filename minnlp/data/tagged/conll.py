@@ -22,6 +22,7 @@ class Cell:
 
     column: int
     key: str | None = None
+    is_sorted: bool = False  # CoNLL-U requires FEATS in alphabetical order, whatever their case
 
     def get(self, cells: list[str]) -> str:
         cell = cells[self.column].strip(" ")
@@ -35,7 +36,9 @@ class Cell:
             replaced = (EMPTY, "", self.key.lower())
             pairs = cells[self.column].strip(" ").split("|")
             kept = [pair for pair in pairs if pair.partition("=")[0].lower() not in replaced]
-            value = "|".join(kept if value == EMPTY else [*kept, f"{self.key}={value}"]) or EMPTY
+            if value != EMPTY:
+                kept.append(f"{self.key}={value}")
+            value = "|".join(sorted(kept, key=str.lower) if self.is_sorted else kept) or EMPTY
         return [*cells[: self.column], value, *cells[self.column + 1 :]]
 
 
@@ -58,7 +61,7 @@ def find_cell(wanted: str, columns: Sequence[str], name: str) -> Cell:
     if wanted in map(str, range(1, len(columns) + 1)):
         return Cell(int(wanted) - 1)
     if key and column.lower() in columns:
-        return Cell(columns.index(column.lower()), key)
+        return Cell(columns.index(column.lower()), key, is_sorted=column.lower() == "feats")
     raise MinnlpError(f"{name}: has no column {wanted!r}; choose one of {', '.join(columns)}")
 
 
@@ -83,7 +86,7 @@ def word_rows(lines: Sequence[str], name: str, columns: Sequence[str] = COLUMNS)
             rows.append((number, cells))
         elif not NOT_A_WORD.fullmatch(cells[id_column].strip()):
             raise MinnlpError(
-                f"{name}, line {number}: the ID is {cells[id_column][:20]!r} where {len(rows) + 1} is due; "
+                f"{name}, line {number}: the ID {cells[id_column][:20]!r} should be {len(rows) + 1}; "
                 "number the words from 1, and leave a blank line between sentences"
             )
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
+from minnlp.data.tagged.cells import TOKEN
 from minnlp.data.tagged.conll import COLUMNS, Row, declared_columns, find_cell, word_rows
-from minnlp.data.tagged.detection import TOKEN
 from minnlp.errors import MinnlpError
 
 Word = tuple[int, str, str]  # its line's number, its text, and its tag or ""
