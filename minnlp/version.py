@@ -1,3 +1,3 @@
 """The version of this release. The build and `minnlp --version` both read it here."""
 
-VERSION = "0.2.0"
+VERSION = "0.3.0"
