@@ -1,10 +1,17 @@
-"""`minnlp.load`, and the object that it returns."""
+"""`minnlp.load`, and the one object that it returns.
+
+This file is the way in. Each method checks its input and hands the work on: text becomes ids in
+t5/tokenizer.py, decoding/ chooses the output tokens, and fast/engine.py runs t5/model.py for them.
+Translation and the study of internals are imported on first use, so that loading stays quick.
+"""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from functools import partial
+from operator import index
 from pathlib import Path
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, Unpack, overload
 
 import torch
 from torch import Tensor
@@ -12,64 +19,279 @@ from torch import Tensor
 from minnlp.decoding.beam import BeamSearch
 from minnlp.decoding.outputs import Output, Progress, Token
 from minnlp.decoding.search import Hypothesis, Search
-from minnlp.decoding.settings import MAX_TOKENS, Settings
+from minnlp.decoding.settings import FROM_TRANSFORMERS, MAX_TOKENS, Settings, SettingsKeywords
 from minnlp.devices import choose_device
-from minnlp.errors import MinnlpError, UsageError
-from minnlp.fast.engine import Engine
-from minnlp.internals import tracing
-from minnlp.internals.edits import Edit, editing
-from minnlp.t5.batch import shift_right
+from minnlp.errors import MinnlpError, UsageError, expect
+from minnlp.fast.engine import CACHED_TOKENS, Engine
+from minnlp.fast.precision import without_autocast
+from minnlp.fast.recording import AttentionRecorder
+from minnlp.keywords import check_keywords
+from minnlp.t5.batch import shift_right, target_log_probabilities
 from minnlp.t5.checkpoint import page_releaser
-from minnlp.t5.config import END, PAD, UNKNOWN
-from minnlp.t5.folder import read_folder, write_folder
+from minnlp.t5.config import END, PAD
+from minnlp.t5.folder import ModelFolder, check_vocabulary
+from minnlp.t5.generation_config import GenerationConfig
 from minnlp.t5.hub import find_model
 from minnlp.t5.model import T5
 from minnlp.t5.prefixes import TextTask
-from minnlp.t5.tokenizer import WORD_START, Tokenizer
-from minnlp.translation import translate_file, translate_texts
+from minnlp.t5.tokenizer import Tokenizer, before_clean_up_can_reach
+
+if TYPE_CHECKING:
+    from minnlp.internals.edits import Edit
+    from minnlp.internals.trace import Trace
+
+Prompt = str | Sequence[int]  # a text, or its token ids
+
+
+class TranslationKeywords(SettingsKeywords, total=False):
+    """What `translate` and `translate_file` take besides the decoding settings."""
+
+    source: str | None
+    format: str | None
+    columns: Sequence[str]
+
+
+def load(
+    name: str | Path = "t5-small", device: str | torch.device | None = None, precision: str = "fp32"
+) -> "Pipeline":
+    """Load a T5 or mT5 with its tokenizer.
+
+    Args:
+        name: A folder, a name under `weights/`, or a name on the Hugging Face hub, which may end in
+            `@revision`.
+        device: Such as `"cpu"` or `"cuda:1"`. The default is a GPU if there is one.
+        precision: `"fp32"` is exact. `"bf16"` and `"int8"` are faster on hardware that has them.
+    """
+    device, path = choose_device(device), find_model(name)
+    folder = ModelFolder.read(path)
+    engine = Engine(folder.model.to(device), precision, private=True)
+    engine.after_packing = page_releaser(folder.model, path)
+    return Pipeline(engine, folder.tokenizer, folder.task, folder.generation_config, folder.other_config)
+
+
+def from_model(
+    module: T5,
+    tokenizer: Tokenizer | None = None,
+    task: TextTask | None = None,
+    *,
+    cached_tokens: int = CACHED_TOKENS,
+) -> "Pipeline":
+    """Wrap a T5 that you built or changed by hand. It is put in evaluation mode, and is not copied.
+
+    Args:
+        module: A `minnlp.t5.model.T5` of any size. Id 0 starts an output, and id 1 ends it.
+        tokenizer: Such as `minnlp.load().tokenizer`. Without one, prompts are lists of ids.
+        task: The prefix and the languages that the model was trained with.
+        cached_tokens: How many tokens the key/value cache may hold on a CPU.
+    """
+    expect(module, T5, "build one with minnlp.t5.model.T5, or save it to a folder and call minnlp.load")
+    if tokenizer is not None:
+        expect(tokenizer, Tokenizer, "take the one of a loaded model, such as minnlp.load().tokenizer")
+        check_vocabulary(module, tokenizer, "from_model")
+    return Pipeline(Engine(module.eval(), cached_tokens=cached_tokens), tokenizer, task)
 
 
 class Pipeline:
-    """A T5 with its tokenizer, ready to translate, generate and trace."""
+    """A T5 with its tokenizer, ready to translate, generate and trace. `load` and `from_model` make one.
 
-    def __init__(self, engine: Engine, tokenizer: Tokenizer, task: TextTask | None = None) -> None:
-        self._engine, self.tokenizer = engine, tokenizer
-        self.task = task  # what it was fine-tuned for
+    Attributes:
+        task: The prefix and the languages that minnlp fine-tuned the model for, or None.
+        generation_config: The decoding defaults from the model's folder, as a dict with transformers'
+            names. You may change it, and `save` writes it.
+    """
+
+    def __init__(
+        self,
+        engine: Engine,
+        tokenizer: Tokenizer | None = None,
+        task: TextTask | None = None,
+        generation_config: GenerationConfig | None = None,
+        other_config: dict[str, Any] | None = None,
+    ) -> None:
+        self._engine, self._tokenizer, self.task = engine, tokenizer, task
+        self.generation_config = generation_config or GenerationConfig()
+        self._other_config = other_config or {}
 
     @property
     def model(self) -> T5:
         """The plain nn.Module. Changes to it, and hooks on it, take effect from the next call."""
         return self._engine.share_model()
 
+    @property
+    def tokenizer(self) -> Tokenizer:
+        """Turns text into token ids and back."""
+        if self._tokenizer is None:
+            raise UsageError("this needs a tokenizer; pass one to from_model, or give ids in place of text")
+        return self._tokenizer
+
+    @property
+    def device(self) -> torch.device:
+        """Where the model's weights are."""
+        return self._engine.device
+
+    # --- Translating
+
     @overload
-    def translate(self, texts: str, to: str | None = None, **options: Any) -> str: ...
+    def translate(self, texts: str, to: str | None = None, **options: Unpack[TranslationKeywords]) -> str: ...  # type: ignore[overload-overlap]
     @overload
-    def translate(self, texts: Iterable[str], to: str | None = None, **options: Any) -> list[str]: ...
-    def translate(self, texts: str | Iterable[str], to: str | None = None, **options: Any) -> str | list[str]:
-        """One translation per text. Whatever could not be translated is reported as a MinnlpWarning."""
+    def translate(
+        self, texts: Iterable[str], to: str | None = None, **options: Unpack[TranslationKeywords]
+    ) -> list[str]: ...
+    def translate(
+        self, texts: str | Iterable[str], to: str | None = None, **options: Unpack[TranslationKeywords]
+    ) -> str | list[str]:
+        """Translate a text, or each text of a list.
+
+        Whatever could not be translated is reported as a `MinnlpWarning`.
+
+        Args:
+            texts: One text gives one string, and a list gives a list.
+            to: The target language, such as `"de"`. The default is what the model was fine-tuned for,
+                or else Romanian.
+            **options: `source` is the language of the texts, and `format` is their markup, such as
+                `"markdown"`. `raw=True` gives the model each text whole, as transformers does, and
+                repairs nothing. The rest are the fields of `Settings`, such as `beams=4`.
+        """
+        from minnlp.translation import translate_texts
+
+        check_keywords(options, ["to", *TranslationKeywords.__annotations__], FROM_TRANSFORMERS)
         if isinstance(texts, str):
             return translate_texts(self, [texts], to, **options)[0]
         return translate_texts(self, list(texts), to, **options)
 
     def translate_file(
-        self, path: str | Path, output: str | Path, to: str | None = None, **options: Any
+        self,
+        path: str | Path,
+        output: str | Path,
+        to: str | None = None,
+        **options: Unpack[TranslationKeywords],
     ) -> None:
-        """Translate the prose of a document, and write it to `output` in the same format."""
+        """Translate the prose of a document, and write it to `output` in the same format.
+
+        The keywords are those of `translate`. By default the file's name decides its `format`.
+        In a table, `columns` names the columns to translate.
+        """
+        from minnlp.translation import translate_file
+
+        check_keywords(options, ["to", *TranslationKeywords.__annotations__], FROM_TRANSFORMERS)
         translate_file(self, path, output, to, **options)
 
+    # --- Generating
+
     @overload
-    def generate(self, prompts: str, **settings: Any) -> Output: ...
+    def generate(self, prompts: Prompt, **settings: Unpack[SettingsKeywords]) -> Output: ...  # type: ignore[overload-overlap]
     @overload
-    def generate(self, prompts: Iterable[str], **settings: Any) -> list[Output]: ...
-    def generate(self, prompts: str | Iterable[str], **settings: Any) -> Output | list[Output]:
-        """One result per prompt. The keywords are the fields of `decoding.settings.Settings`."""
-        if isinstance(prompts, str):
-            return self.generate([prompts], **settings)[0]
+    def generate(self, prompts: Iterable[Prompt], **settings: Unpack[SettingsKeywords]) -> list[Output]: ...
+    def generate(self, prompts: Any, **settings: Unpack[SettingsKeywords]) -> Output | list[Output]:
+        """Run the model on a prompt, or on each prompt of a list. The ids are those that transformers gives.
+
+        Args:
+            prompts: A prompt is a text or a list of token ids. One gives an `Output`, and a list gives
+                a list.
+            **settings: The fields of `Settings`, such as `beams=4`. They override `generation_config`.
+        """
+        if is_one_prompt(prompts):
+            return self.complete(self.encode_all([prompts]), self.settings(**settings))[0]
         return self.complete(self.encode_all(prompts), self.settings(**settings))
 
+    def stream(self, prompt: Prompt, **settings: Unpack[SettingsKeywords]) -> Iterator[Token]:
+        """Like `generate` for one prompt, but yield each token as soon as it is chosen.
+
+        Beam search cannot stream, since it knows its first token only at the end.
+        """
+        search = Search(self.encode(prompt, "the prompt"), self.settings(**settings), END)
+        if search.settings.beams > 1:
+            raise UsageError("beam search knows its first token only at the end; stream with beams=1")
+        return self._stream(search, self.read_only_model.hook.function)
+
+    @torch.no_grad()
+    @without_autocast()
+    def force(self, prompt: Prompt, target: Prompt) -> list[Token]:
+        """How likely the model finds each token of an output that you give (teacher forcing)."""
+        ids = self.encode(target, "the target")
+        source_ids = torch.tensor([self.encode(prompt, "the prompt")], device=self.device)
+        target_ids = source_ids.new_tensor([ids])
+        logits = self.read_only_model(source_ids, shift_right(target_ids), torch.ones_like(source_ids))
+        log_probabilities = target_log_probabilities(logits, target_ids)[0].tolist()
+        texts = [self.decode(ids[:length]) for length in range(len(ids) + 1)]
+        return [
+            Token(id, texts[at + 1][len(texts[at]) :], log_probabilities[at]) for at, id in enumerate(ids)
+        ]
+
+    # --- Looking inside
+
+    @overload
+    def trace(  # type: ignore[overload-overlap]
+        self,
+        prompts: Prompt,
+        names: str | Iterable[str] = "*",
+        target: Prompt | None = None,
+        **settings: Unpack[SettingsKeywords],
+    ) -> "Trace": ...
+    @overload
+    def trace(
+        self,
+        prompts: Iterable[Prompt],
+        names: str | Iterable[str] = "*",
+        target: Sequence[Prompt] | None = None,
+        **settings: Unpack[SettingsKeywords],
+    ) -> "list[Trace]": ...
+    def trace(
+        self, prompts: Any, names: Any = "*", target: Any = None, **settings: Unpack[SettingsKeywords]
+    ) -> "Trace | list[Trace]":
+        """Like `generate`, but record the model's activations as it decodes.
+
+        Args:
+            prompts: One prompt gives a `Trace`, and a list gives a list.
+            names: Globs that choose what to record, such as `"decoder.*.cross_attention.pattern"`.
+            target: An output to read in place of generating one. A list of prompts needs a list.
+            **settings: The fields of `Settings`.
+        """
+        from minnlp.internals.tracing import trace
+
+        if is_one_prompt(prompts):
+            return trace(self, [prompts], names, None if target is None else [target], **settings)[0]
+        return trace(self, prompts, names, target, **settings)
+
+    def edit(self, *edits: "Edit") -> AbstractContextManager[None]:
+        """Change activations inside a `with` block, in all that this thread computes with the model."""
+        from minnlp.internals.edits import editing
+
+        return editing(self.read_only_model, *edits)
+
+    # --- Saving
+
+    def save(self, folder: str | Path) -> None:
+        """Write the model, its tokenizer and its settings to a folder that `load` and transformers read."""
+        model, defaults = self.read_only_model, self.generation_config
+        ModelFolder(model, self.tokenizer, self.task, defaults, self._other_config).write(Path(folder))
+
+    # --- The steps of `generate`, which translation and tracing also take one by one
+
     def settings(self, **keywords: Any) -> Settings:
-        """The decoding settings that these keywords give with this model."""
-        return Settings(**keywords)
+        """The decoding settings that these keywords give, on top of `generation_config`."""
+        settings = self.generation_config.settings(keywords)
+        if (highest := max(settings.end_ids, default=END)) >= self.read_only_model.config.vocab_size:
+            raise UsageError(f"the end token {highest} is not in the vocabulary; give other end_ids")
+        return settings
+
+    def encode(self, prompt: Prompt, place: str) -> list[int]:
+        """The checked ids of a prompt. `place` names it in an error."""
+        if isinstance(prompt, str):
+            ids = self.tokenizer.encode(prompt)
+        else:
+            ids = checked_ids(prompt, self.read_only_model.config.vocab_size, place)
+        if len(ids) > MAX_TOKENS:
+            raise MinnlpError(
+                f"{place}: {len(ids):,} tokens, over the limit of {MAX_TOKENS:,}; shorten or split it"
+            )
+        return ids
+
+    def encode_all(self, prompts: Iterable[Prompt]) -> list[list[int]]:
+        """`encode` for each prompt."""
+        if isinstance(prompts, Tensor) and (prompts[:, -1:] == PAD).any():
+            raise UsageError("the prompts are padded; give each one as a list of ids without its padding")
+        return [self.encode(prompt, f"prompt {number}") for number, prompt in enumerate(prompts, start=1)]
 
     def complete(
         self,
@@ -79,7 +301,7 @@ class Pipeline:
         progress: Progress | None = None,
         run: Callable[[list[Search]], Iterable[list[Search]]] | None = None,
     ) -> list[Output]:
-        """`generate` for ids. `numbers` are the inputs' places in a longer run, which seed their samples."""
+        """Search for each source's output. `numbers` are their places in a longer job, to seed samples."""
         kind = BeamSearch if settings.beams > 1 else Search
         numbered = zip(sources, range(len(sources)) if numbers is None else numbers, strict=True)
         searches = [kind(source, settings, END, number) for source, number in numbered]
@@ -98,9 +320,10 @@ class Pipeline:
         progress: Progress | None = None,
     ) -> list[tuple[Output, Tensor]]:
         """`complete`, with the cross-attention [heads, output, source] of some (layer, head) pairs."""
-        outputs = self.complete(sources, settings, numbers, progress)
-        patterns = self.cross_attention(sources, [output.ids for output in outputs], heads)
-        return list(zip(outputs, patterns, strict=True))
+        recorder = AttentionRecorder(heads)
+        run = partial(self._engine.run, recorder=recorder)
+        outputs = self.complete(sources, settings, numbers, progress, run)
+        return list(zip(outputs, recorder.patterns, strict=True))
 
     def cross_attention(
         self,
@@ -111,80 +334,59 @@ class Pipeline:
         """Where some (layer, head) pairs look while each target is read: [heads, target, source]."""
         return self._engine.cross_attention(sources, targets, heads)
 
-    def stream(self, prompt: str, **settings: Any) -> Iterator[Token]:
-        """Yield each token as soon as it is chosen, greedily or by sampling."""
-        search = Search(self.encode(prompt, "the prompt"), self.settings(**settings), END)
-        if search.settings.beams > 1:
-            raise UsageError("beam search cannot stream: it knows its first token only at the end")
-        return self._stream(search, self.read_only_model.hook.function)
+    def decode(self, ids: Iterable[int], raw: bool = False) -> str:
+        """An output's text. Sentinels and `<unk>` show in it, unless `raw` asks for transformers' text."""
+        shown = [id for id in ids if id not in (PAD, END)]
+        if not self.has_tokenizer:
+            return " ".join(map(str, shown))
+        if raw:
+            return self.tokenizer.decode(shown, clean_up=self.tokenizer.files.cleans_up)
+        return self.tokenizer.decode(shown, keep_special=True)
 
-    def _stream(self, search: Search, hook: object) -> Iterator[Token]:
-        steps, so_far = self._engine.run([search]), 0.0
+    def pieces(self, ids: Iterable[int]) -> list[str]:
+        """The tokens as the vocabulary spells them. One with no spelling shows its id, as in `<32127>`."""
+        spellings = self.tokenizer.pieces if self.has_tokenizer else {}
+        return [spellings.get(id, f"<{id}>") for id in ids]
+
+    def is_end(self, id: int, settings: Settings) -> bool:
+        """Whether this token finishes an output."""
+        return id in (settings.end_ids or [END])
+
+    def _output(self, search: Search, best: Hypothesis, *others: Hypothesis) -> Output:
+        return Output(
+            text=self.decode(best.ids, search.settings.raw),
+            ids=list(best.ids),
+            score=None if math.isnan(best.log_probability) else search.score(best),
+            finished=self.is_end(best.ids[-1], search.settings),
+            alternatives=tuple(self._output(search, other) for other in others),
+        )
+
+    def _stream(self, search: Search, edits_at_start: object) -> Iterator[Token]:
+        steps, shown, so_far = self._engine.run([search]), "", 0.0
         while search.live:
-            if self.read_only_model.hook.function is not hook:
+            if self.read_only_model.hook.function is not edits_at_start:
                 raise UsageError(
                     "the edits in force have changed; begin and read a stream in one `with` block"
                 )
             next(steps)
-            ids, total = (search.live or search.finished)[0]
-            yield self._token(ids[-1], len(ids) - 1, total - so_far)
-            so_far = total
+            ids, log_probability = (search.live or search.finished)[0]
+            text = self.decode(ids, search.settings.raw)
+            if search.settings.raw and search.live:
+                text = before_clean_up_can_reach(text)
+            yield Token(ids[-1], text[len(shown) :], log_probability - so_far)
+            shown, so_far = max(shown, text, key=len), log_probability
 
-    @torch.no_grad()
-    def force(self, prompt: str, target: str | Sequence[int]) -> list[Token]:
-        """How likely the model finds each token of a given output."""
-        ids = self.encode(target, "the target")
-        source_ids = torch.tensor([self.encode(prompt, "the prompt")], device=self.device)
-        target_ids = source_ids.new_tensor([ids])
-        logits = self.read_only_model(source_ids, shift_right(target_ids), torch.ones_like(source_ids))
-        chosen = logits.log_softmax(-1).gather(2, target_ids[..., None]).flatten().tolist()
-        return [self._token(id, position, chosen[position]) for position, id in enumerate(ids)]
+    # --- For the rest of minnlp
 
-    def encode(self, text: str | Sequence[int], place: str) -> list[int]:
-        """The ids of a text, or the ids that were given in its stead, once checked."""
-        if isinstance(text, str):
-            ids = self.tokenizer.encode(text)
-        else:
-            ids, size = (
-                [-1 if isinstance(id, str) else int(id) for id in text],
-                self.read_only_model.config.vocab_size,
-            )
-            if not ids or not all(0 <= id < size for id in ids):
-                raise UsageError(f"{place}: give a text, or one or more ids from 0 to {size - 1}")
-        if len(ids) > MAX_TOKENS:
-            raise MinnlpError(
-                f"{place}: {len(ids):,} tokens, over the limit of {MAX_TOKENS:,}; shorten or split it"
-            )
-        return ids
-
-    def encode_all(self, prompts: Iterable[str]) -> list[list[int]]:
-        return [self.encode(prompt, f"prompt {number}") for number, prompt in enumerate(prompts, start=1)]
-
-    def decode(self, ids: Iterable[int]) -> str:
-        shown = [id for id in ids if id not in (PAD, END, UNKNOWN)]  # sentinels stay: they mark the answers
-        return self.tokenizer.decode(shown, keep_special=True, clean_up=self.tokenizer.files.cleans_up)
-
-    def pieces(self, ids: Iterable[int]) -> list[str]:
-        """The tokens as the vocabulary spells them. Its last few ids have no spelling."""
-        return [self.tokenizer.pieces.get(id, f"<{id}>") for id in ids]
-
-    def _token(self, id: int, position: int, log_probability: float) -> Token:
-        text = "" if id in (PAD, END, UNKNOWN) else self.tokenizer.pieces.get(id, "").replace(WORD_START, " ")
-        return Token(id, text if position else text.removeprefix(" "), log_probability)
-
-    def _output(self, search: Search, best: Hypothesis, *others: Hypothesis) -> Output:
-        score = None if math.isnan(best.log_probability) else search.score(best)
-        alternatives = tuple(self._output(search, other) for other in others)
-        return Output(self.decode(best.ids), list(best.ids), score, best.ids[-1] == END, alternatives)
+    @property
+    def has_tokenizer(self) -> bool:
+        """False if `from_model` was given none."""
+        return self._tokenizer is not None
 
     @property
     def prefix(self) -> str:
         """The start of every prompt that the model was fine-tuned with."""
         return self.task.prefix if self.task else ""
-
-    @property
-    def device(self) -> torch.device:
-        return self._engine.device
 
     @property
     def read_only_model(self) -> T5:
@@ -199,29 +401,21 @@ class Pipeline:
         """Like `hooked_model`, with gradients for the inputs."""
         return self._engine.differentiable_model()
 
-    trace = tracing.trace
 
-    def edit(self, *edits: Edit) -> AbstractContextManager[None]:
-        """Inside the `with` block, all that this thread computes with the model has these edits."""
-        return editing(self.read_only_model, *edits)
-
-    def save(self, folder: str | Path) -> None:
-        """Write a folder that both `load` and transformers read."""
-        write_folder(Path(folder), self.read_only_model, self.tokenizer, self.task)
-
-
-def load(
-    name: str | Path = "t5-small", device: str | torch.device | None = None, precision: str = "fp32"
-) -> Pipeline:
-    """`name` is a folder, a name under weights/, or a name on the Hugging Face hub."""
-    device = choose_device(device)
-    folder = find_model(name)
-    model, tokenizer, task = read_folder(folder)
-    engine = Engine(model.to(device), precision, private=True)
-    engine.after_packing = page_releaser(model, folder)
-    return Pipeline(engine, tokenizer, task)
+def is_one_prompt(prompts: Any) -> bool:
+    """A text or a flat list of ids, as against a list of prompts."""
+    if hasattr(prompts, "tolist"):  # a tensor or an array
+        prompts = prompts.tolist()
+    if isinstance(prompts, list | tuple | range) and prompts:
+        return hasattr(prompts[0], "__index__") and getattr(prompts[0], "ndim", 0) == 0
+    return isinstance(prompts, str)
 
 
-def from_model(module: T5, tokenizer: Tokenizer, task: TextTask | None = None) -> Pipeline:
-    """Wrap a T5 that was built or changed by hand."""
-    return Pipeline(Engine(module), tokenizer, task)
+def checked_ids(given: Iterable[Any], vocab_size: int, place: str) -> list[int]:
+    try:
+        ids = [index(id) for id in given]
+    except TypeError:
+        ids = []
+    if not ids or not all(0 <= id < vocab_size for id in ids):
+        raise UsageError(f"{place}: give a text, or one or more ids from 0 to {vocab_size - 1}")
+    return ids

@@ -1,7 +1,8 @@
 """Copy a model into weights/, from where its name then loads with no network.
 
-example:
+examples:
   minnlp download flan-t5-small
+  minnlp download owner/model@revision -o my-model
 """
 
 import argparse

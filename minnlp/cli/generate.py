@@ -10,6 +10,7 @@ import argparse
 import json
 import warnings
 from dataclasses import asdict
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from minnlp.cli.lines import Input, add_line_options
@@ -20,9 +21,7 @@ from minnlp.cli.model_options import (
     chosen_settings,
     load_model,
 )
-from minnlp.decoding.settings import Settings
 from minnlp.errors import MinnlpWarning, UsageError
-from minnlp.t5.config import END
 
 if TYPE_CHECKING:
     from minnlp.api import Pipeline
@@ -38,6 +37,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a JSON object to a line: text, ids, score, finished, alternatives",
     )
     add("--n-best", type=int, metavar="N", help="with --beams and --json: the N best outputs")
+    add(
+        "--raw",
+        action="store_true",
+        help="transformers' text: no <unk>, no sentinels, its clean-up of spaces",
+    )
     add("--stream", action="store_true", help="print the tokens of one PROMPT as they come")
     add_model_options(parser)
     add_search_options(parser)
@@ -45,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    settings, source = chosen_settings(args) | {"scores": args.json}, Input(args)
+    settings, source = chosen_settings(args) | {"scores": args.json, "raw": args.raw}, Input(args)
     if settings.get("n_best", 1) > 1 and not args.json:
         raise UsageError("--n-best needs --json, since plain output has one line per prompt")
     if args.stream and (len(args.text) != 1 or args.output or args.json):
@@ -58,9 +62,7 @@ def run(args: argparse.Namespace) -> None:
     from minnlp.cli.streaming import run_lines
     from minnlp.translation.lines import Prompter
 
-    prompter = (
-        Prompter(t5, Settings(**settings), show=as_json) if args.json else Prompter(t5, Settings(**settings))
-    )
+    prompter = Prompter(t5, t5.settings(**settings), show=as_json if args.json else attrgetter("text"))
     run_lines(prompter, source, args.output)
 
 
@@ -72,5 +74,5 @@ def print_stream(t5: "Pipeline", prompt: str, settings: dict[str, Any]) -> None:
     for token in t5.stream(prompt, **settings):
         print(token.text, end="", flush=True)
     print()
-    if token.id != END:
+    if not t5.is_end(token.id, t5.settings(**settings)):
         warnings.warn("the output was cut off; raise max_new_tokens", MinnlpWarning, stacklevel=1)

@@ -3,7 +3,7 @@
 import argparse
 from typing import TYPE_CHECKING, Any
 
-from minnlp.decoding.settings import Settings
+from minnlp.decoding.settings import MAX_BEAMS, Settings
 
 if TYPE_CHECKING:
     from minnlp.api import Pipeline
@@ -40,11 +40,16 @@ def add_search_options(parser: argparse.ArgumentParser) -> None:
     add("--min-new-tokens", type=int, metavar="N", help="forbid the end token before N others")
     add("--no-repeat-ngram", type=int, metavar="N", help="forbid repeating any N tokens in a row")
     add("--repetition-penalty", type=float, metavar="P", help="above 1 discourages tokens already used")
+    add(
+        "--ignore-generation-config",
+        action="store_true",
+        help="use the defaults above, even if the model's folder has its own",
+    )
 
 
 def add_sampling_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("sampling").add_argument
-    add("--sample", action="store_true", help="draw each token at random")
+    add("--sample", action=argparse.BooleanOptionalAction, help="draw each token at random")
     add("--seed", type=int, metavar="N", help="the same seed gives the same samples")
     add("--temperature", type=float, metavar="T", help="below 1 is safer, above 1 wilder (default: 1)")
     add("--top-k", type=int, metavar="K", help="draw from the K likeliest tokens; 0 for all (default: 50)")
@@ -53,16 +58,20 @@ def add_sampling_options(parser: argparse.ArgumentParser) -> None:
 
 def chosen_settings(args: argparse.Namespace) -> dict[str, Any]:
     """The decoding settings that were given, checked before the model takes its time to load."""
-    given = {
-        name: value for name in Settings.__dataclass_fields__ if (value := vars(args).get(name)) is not None
-    }
+    names = Settings.__dataclass_fields__.keys() - {"raw"}  # --raw means more than that to `translate`
+    given = {name: value for name, value in vars(args).items() if name in names and value is not None}
     if "early_stopping" in given:
         given["early_stopping"] = STOPPING[given["early_stopping"]]
-    Settings(**given)
+    # The model's folder may yet turn on sampling or beams, so `temperature` or `n_best` may be in order.
+    beams = given.get("beams", max(1, min(given.get("n_best", 1), MAX_BEAMS)))
+    Settings(**{"beams": beams, "sample": beams == 1} | given)
     return given
 
 
 def load_model(args: argparse.Namespace) -> "Pipeline":
     from minnlp.api import load
 
-    return load(args.model, args.device, args.precision)
+    t5 = load(args.model, args.device, args.precision)
+    if vars(args).get("ignore_generation_config"):
+        t5.generation_config.clear()
+    return t5

@@ -1,6 +1,7 @@
 """Check, layer by layer, that a model behaves as it does in transformers.
 
 t5-small and flan-t5-small are checked against recordings. Any other model needs transformers installed.
+Decoding starts from the model's generation_config.json.
 
 example:
   minnlp verify --model flan-t5-small
@@ -9,6 +10,7 @@ example:
 import argparse
 
 from minnlp.cli.model_options import add_model_options
+from minnlp.decoding.settings import Settings
 from minnlp.errors import MinnlpError
 
 
@@ -25,9 +27,10 @@ def run(args: argparse.Namespace) -> None:
     from minnlp.testing.verify import compare
 
     t5 = load(args.model, args.device)
-    recording = None if args.live else recording_for(args.model)
-    reference = recording or observe_transformers(find_model(args.model))
-    checks = compare(observe_minnlp(t5), reference)
+    has_defaults = t5.settings(sample=False) != Settings()
+    recording = None if args.live or has_defaults else recording_for(args.model)
+    reference = recording or observe_transformers(find_model(args.model), with_defaults=True)
+    checks = compare(observe_minnlp(t5, with_defaults=not recording), reference)
     for name, passed, finding in checks:
         print(f"{name:<12} {'ok' if passed else 'DIFFERS':<8} {finding}")
     against = "transformers' recorded outputs" if recording else "transformers"

@@ -11,7 +11,7 @@ from minnlp.decoding.search import Hypothesis, Options, Search
 
 class BeamSearch(Search):
     def advance(self, options: Sequence[Options]) -> list[int]:
-        """`options` holds each live hypothesis's 2K likeliest next tokens."""
+        """`options` holds each live hypothesis's likeliest next tokens: `settings.candidates`, usually 2K."""
         beams = self.settings.beams
         candidates = [
             (hypothesis.log_probability + log_probability, parent, token)
@@ -20,10 +20,10 @@ class BeamSearch(Search):
         ]
         candidates.sort(key=lambda candidate: candidate[0], reverse=True)
 
-        # Each beam has one way to end, so the best 2K always hold K that go on.
+        # With one end token each beam has one way to end, so the best 2K always hold K that go on.
         live: list[Hypothesis] = []
         parents: list[int] = []
-        for rank, (log_probability, parent, token) in enumerate(candidates[: 2 * beams]):
+        for rank, (log_probability, parent, token) in enumerate(candidates[: self.settings.candidates]):
             grown = Hypothesis((*self.live[parent].ids, token), log_probability)
             if self.has_ended(grown):
                 if rank < beams:  # one ranked lower would not have been in the beam
@@ -39,7 +39,7 @@ class BeamSearch(Search):
         return parents  # the decoder reorders its cache to match
 
     def should_stop(self, best_live: Hypothesis) -> bool:
-        """Once the pool is full: is there no hope that a live hypothesis gets into it?"""
+        """True once the pool is full and no live hypothesis can be expected to get into it."""
         settings = self.settings
         if len(self.finished) < settings.beams:
             return False

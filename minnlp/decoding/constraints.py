@@ -15,14 +15,14 @@ def constrain(scores: Tensor, histories: Sequence[tuple[int, ...]], settings: Se
         old, penalty = scores[seen], settings.repetition_penalty
         scores[seen] = torch.where(old < 0, old * penalty, old / penalty)
     if settings.no_repeat_ngram:
-        scores[
-            cells([repeating_tokens(history, settings.no_repeat_ngram) for history in histories])
-        ] = -torch.inf
+        repeats = [repeating_tokens(history, settings.no_repeat_ngram) for history in histories]
+        scores[cells(repeats)] = -torch.inf
     if settings.min_new_tokens:
         too_short = [
             row for row, history in enumerate(histories) if len(history) - 1 < settings.min_new_tokens
         ]
-        scores[too_short, end] = -torch.inf
+        for token in settings.end_ids or [end]:
+            scores[too_short, token] = -torch.inf
     return scores
 
 
@@ -33,5 +33,6 @@ def repeating_tokens(history: tuple[int, ...], n: int) -> set[int]:
 
 
 def cells(tokens_by_row: Sequence[set[int]]) -> tuple[list[int], list[int]]:
+    """An index of `scores` that picks these tokens in each row."""
     rows = [row for row, tokens in enumerate(tokens_by_row) for _ in tokens]
     return rows, [token for tokens in tokens_by_row for token in tokens]

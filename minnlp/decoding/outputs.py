@@ -4,22 +4,30 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-Progress = Callable[[float], object]  # told what further share of the work is done
+Progress = Callable[[float], object]  # is told what further share of the work has been done
 
 
 @dataclass(frozen=True)
 class Output:
-    """One result of `generate`."""
+    """One result of `generate`.
+
+    Attributes:
+        text: The output as text. A character that the vocabulary lacks shows as `<unk>`.
+        ids: Its tokens, without the start token, and with the end token if it finished.
+        score: Its log-probability divided by `len(ids) ** length_penalty`. None if `scores=False`.
+        finished: False if `max_new_tokens` cut it off.
+        alternatives: The runners-up of beam search, if `n_best` is above 1.
+    """
 
     text: str
-    ids: list[int]  # no start token; with the end token, if it finished
-    score: float | None  # log-probability / len(ids) ** length_penalty; None if scores=False
-    finished: bool  # False if the limit cut it off
-    alternatives: tuple["Output", ...] = ()  # the runners-up, if n_best > 1
+    ids: list[int]
+    score: float | None
+    finished: bool
+    alternatives: tuple["Output", ...] = ()
 
 
 class Token(NamedTuple):
-    """One token from `stream` or `force`."""
+    """One token from `stream` or `force`. Joined together, the tokens' texts are the output's text."""
 
     id: int
     text: str

@@ -55,7 +55,7 @@ def propose(decoder: Decoder, hidden: Tensor, active: Sequence[Search]) -> list[
     """The next tokens that each row's search should consider."""
     settings = active[0].settings
     if settings.beams > 1:
-        return contenders(active, *likeliest(decoder, hidden, active, 2 * settings.beams))
+        return contenders(active, *likeliest(decoder, hidden, active, settings.candidates))
     if settings.sample:
         log_probabilities, tokens = likeliest(decoder, hidden, active, settings.top_k or sys.maxsize)
         uniforms = [uniform(settings.seed, search.number, len(search.live[0].ids)) for search in active]

@@ -32,7 +32,8 @@ class Search:
         return hypothesis.log_probability / len(hypothesis.ids) ** self.settings.length_penalty
 
     def has_ended(self, hypothesis: Hypothesis) -> bool:
-        return hypothesis.ids[-1] == self.end or len(hypothesis.ids) == self.limit
+        ends = self.settings.end_ids or [self.end]
+        return hypothesis.ids[-1] in ends or len(hypothesis.ids) == self.limit
 
     def advance(self, options: Sequence[Options]) -> list[int]:
         """Take one step. Return, for each hypothesis now live, the index of the one that it grew from."""

@@ -1,9 +1,11 @@
 """A T5's weights, to and from the folder that transformers reads and writes."""
 
 import re
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import SafetensorError
@@ -15,7 +17,7 @@ from minnlp.data.tensors import save_tensors
 from minnlp.errors import MinnlpError
 from minnlp.t5.config import Config
 from minnlp.t5.config_file import config_as_json, read_config
-from minnlp.t5.hub import WEIGHTS, weight_files
+from minnlp.t5.hub import WEIGHTS, refuse_adapter, weight_files
 from minnlp.t5.model import T5
 
 # Applied in order, these turn the name of one of our parameters into the name in the file.
@@ -36,6 +38,8 @@ RENAMES = [
 ]
 EMBEDDING_COPIES = ("encoder.embed_tokens.weight", "decoder.embed_tokens.weight")
 NEVER_READ = "decoder.block.0.layer.1.EncDecAttention.relative_attention_bias.weight"  # in t5-small's file
+# Mapping a file loads it at once. But Windows cannot replace a mapped file, so `save` could not write there.
+MAPS_FILES = sys.platform != "win32"
 
 
 def stored_name(name: str, config: Config) -> str:
@@ -52,7 +56,7 @@ def read_tensors(folder: Path) -> dict[str, Tensor]:
                 f"{folder}: no {WEIGHTS}; save the model as safetensors (pickles are never opened)"
             )
         try:
-            tensors |= load_file(path)
+            tensors |= load_file(path, backend="mmap" if MAPS_FILES else "pread")
         except (SafetensorError, OSError) as error:
             raise MinnlpError(f"{path}: missing, cut off or damaged ({error}); copy it again") from error
     return tensors
@@ -62,13 +66,11 @@ def drop_copies(tensors: dict[str, Tensor], folder: Path) -> None:
     """Leave the embeddings under one name, and the head only if it differs from them."""
     tensors.pop(NEVER_READ, None)
     for name in EMBEDDING_COPIES:
-        if name in tensors and not torch.equal(
-            tensors.setdefault("shared.weight", tensors[name]), tensors.pop(name)
-        ):
+        copy = tensors.pop(name, None)
+        if copy is not None and not torch.equal(tensors.setdefault("shared.weight", copy), copy):
             raise MinnlpError(f"{folder}: {name} differs from shared.weight; T5 has one table of embeddings")
-    if "lm_head.weight" in tensors and torch.equal(
-        tensors["lm_head.weight"], tensors.get("shared.weight", Tensor())
-    ):
+    head = tensors.get("lm_head.weight")
+    if head is not None and torch.equal(tensors.setdefault("shared.weight", head), head):
         del tensors["lm_head.weight"]
 
 
@@ -76,48 +78,63 @@ def build_model(config: Config, tensors: dict[str, Tensor], place: object) -> T5
     """A float32 T5 in evaluation mode around tensors that have the file's names. Nothing is copied."""
     with torch.device("meta"):
         model = T5(config)
-    mend = "config.json and the weights must come from the same T5"
+    how_to_fix = "config.json and the weights must come from the same T5"
     unused, weights = dict(tensors), {}
     for name, parameter in model.named_parameters():
         stored = stored_name(name, config)
         if (tensor := unused.pop(stored, None)) is None:
-            raise MinnlpError(f"{place}: tensor {stored} is missing; {mend}")
+            raise MinnlpError(f"{place}: tensor {stored} is missing; {how_to_fix}")
         if tensor.shape != parameter.shape:
             raise MinnlpError(
-                f"{place}: {stored} is {list(tensor.shape)}, not {list(parameter.shape)}; {mend}"
+                f"{place}: {stored} is {list(tensor.shape)}, not {list(parameter.shape)}; {how_to_fix}"
             )
         if not tensor.is_floating_point():
             raise MinnlpError(f"{place}: {stored} holds {tensor.dtype}; save the model without quantisation")
         weights[name] = torch.nn.Parameter(tensor.float())
     if unused:
-        raise MinnlpError(f"{place}: tensor {min(unused)} has no place in the model; {mend}")
+        raise MinnlpError(f"{place}: tensor {min(unused)} has no place in the model; {how_to_fix}")
     weights.setdefault("head.weight", weights["embedding.weight"])
     model.load_state_dict(weights, assign=True)
     return model.eval()
 
 
 def load_model(folder: Path) -> T5:
+    refuse_adapter(folder)
     config = read_config(folder / "config.json")
     tensors = read_tensors(folder)
+    if any(name.startswith("encoder.") for name in tensors) and not any(
+        "decoder." in name for name in tensors
+    ):
+        raise MinnlpError(f"{folder}: holds only an encoder; minnlp needs a whole T5, with its decoder")
     if not config.tied_head and "lm_head.weight" not in tensors:
         raise MinnlpError(f"{folder}: config.json says the head is not tied, but lm_head.weight is missing")
+    if not config.tied_head and not {"shared.weight", *EMBEDDING_COPIES} & tensors.keys():
+        raise MinnlpError(f"{folder}: config.json says the head is not tied, but shared.weight is missing")
     drop_copies(tensors, folder)
     return build_model(replace(config, tied_head="lm_head.weight" not in tensors), tensors, folder)
 
 
-def save_model(model: T5, folder: Path) -> None:
-    make_folder(folder)
+def save_model(model: T5, folder: Path, other_config: Mapping[str, Any] | None = None) -> None:
+    refuse_adapter(folder)
     tensors = {stored_name(name, model.config): weight for name, weight in model.named_parameters()}
+    # The user may have tied, untied or resized the embeddings since the model was built.
+    config = replace(
+        model.config, tied_head="lm_head.weight" not in tensors, vocab_size=model.embedding.weight.shape[0]
+    )
+    on_meta = {name: weight.detach().to("meta") for name, weight in tensors.items()}
+    build_model(config, on_meta, f"{folder}: not saved, as it would not load again")
+    make_folder(folder)
     save_tensors(tensors, folder / WEIGHTS, {"format": "pt"})
-    write_json(folder / "config.json", config_as_json(model.config))
+    write_json(folder / "config.json", config_as_json(config, other_config))
 
 
 def page_releaser(model: T5, folder: Path) -> Callable[[], None]:
     """A function that gives back the memory which reading a freshly loaded model's weights has taken.
 
     The weights are a mapping of the file. It moves them to a second one, which nothing has read yet.
+    That one is opened now, because by the time of the call another model may have been saved there.
     """
-    unread = read_tensors(folder)
+    unread = read_tensors(folder) if MAPS_FILES else {}
 
     def release() -> None:
         for name, parameter in model.named_parameters():

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 PAD = START = 0
 END = 1
 UNKNOWN = 2
+SPECIAL_IDS = {"pad_token_id": PAD, "eos_token_id": END, "decoder_start_token_id": START}  # in saved files
 
 
 @dataclass(frozen=True)

@@ -1,28 +1,56 @@
-"""A whole model folder: the weights, the tokenizer, and the task that they were fine-tuned for."""
+"""Everything in a model's folder, so that what was read is also written again."""
 
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, Self
 
 from minnlp.errors import MinnlpError
 from minnlp.t5.checkpoint import load_model, save_model
+from minnlp.t5.config_file import read_other_config
+from minnlp.t5.generation_config import GenerationConfig
+from minnlp.t5.hub import TASK_FILE
 from minnlp.t5.model import T5
-from minnlp.t5.prefixes import TASK_FILE, TextTask
+from minnlp.t5.prefixes import TextTask
 from minnlp.t5.tokenizer import Tokenizer
 
 
-def read_folder(folder: Path) -> tuple[T5, Tokenizer, TextTask | None]:
-    model, tokenizer = load_model(folder), Tokenizer(folder)
+@dataclass(frozen=True)
+class ModelFolder:
+    model: T5
+    tokenizer: Tokenizer
+    task: TextTask | None = None  # what minnlp fine-tuned it for
+    generation_config: GenerationConfig = field(default_factory=GenerationConfig)
+    other_config: dict[str, Any] = field(default_factory=dict)  # the rest of config.json
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        model, tokenizer = load_model(folder), Tokenizer(folder)
+        check_vocabulary(model, tokenizer, folder)
+        other_config = read_other_config(folder / "config.json")
+        return cls(model, tokenizer, TextTask.read(folder), GenerationConfig.read(folder), other_config)
+
+    def write(self, folder: Path) -> None:
+        save_model(self.model, folder, self.other_config)
+        self.tokenizer.save(folder)
+        self.generation_config.write(folder)
+        if self.task:
+            self.task.save(folder)
+        else:
+            (folder / TASK_FILE).unlink(missing_ok=True)
+
+
+def check_vocabulary(model: T5, tokenizer: Tokenizer, place: object) -> None:
     if len(tokenizer) > model.config.vocab_size:
         raise MinnlpError(
-            f"{folder}: the tokenizer has {len(tokenizer):,} tokens and the model only "
-            f"{model.config.vocab_size:,}; resize the embeddings, or save the matching tokenizer"
+            f"{place}: the tokenizer has {len(tokenizer):,} tokens and the model only "
+            f"{model.config.vocab_size:,}; resize the embeddings, or use the matching tokenizer"
         )
-    return model, tokenizer, TextTask.read(folder)
+
+
+def read_folder(folder: Path) -> tuple[T5, Tokenizer, TextTask | None]:
+    found = ModelFolder.read(folder)
+    return found.model, found.tokenizer, found.task
 
 
 def write_folder(folder: Path, model: T5, tokenizer: Tokenizer, task: TextTask | None) -> None:
-    save_model(model, folder)
-    tokenizer.save(folder)
-    if task:
-        task.save(folder)
-    else:
-        (folder / TASK_FILE).unlink(missing_ok=True)
+    ModelFolder(model, tokenizer, task).write(folder)

@@ -6,8 +6,8 @@ from pathlib import Path
 from minnlp.data.files import read_json, write_json
 from minnlp.data.languages import CODES, NAMES
 from minnlp.errors import MinnlpError, UsageError
+from minnlp.t5.hub import TASK_FILE
 
-TASK_FILE = "minnlp.json"
 FORMAT = 1
 STOCK_TARGETS = ("ro", "de", "fr")
 

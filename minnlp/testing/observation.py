@@ -66,15 +66,19 @@ def forced_batch(encode: Callable[[str], list[int]]) -> tuple[Tensor, Tensor, Te
 
 
 @torch.no_grad()
-def observe_minnlp(t5: Pipeline) -> Observation:
-    model, device = t5.model, t5.model.embedding.weight.device
+def observe_minnlp(t5: Pipeline, with_defaults: bool = False) -> Observation:
+    """All decoding starts from the folder's generation config. `with_defaults` adds a run that keeps its
+    beams and lengths too. Nothing is sampled, since the two libraries draw different random numbers."""
+    model, device = t5.model, t5.device
     ids, mask, decoder_ids = (tensor.to(device) for tensor in forced_batch(t5.tokenizer.encode))
     layers = name_layers(model.encoder.layers, model.decoder.layers, model.head)
     seen = {"token ids": ids.cpu()} | watch_layers(layers, mask, lambda: model(ids, decoder_ids, mask))
-    greedy = t5.generate(PROMPTS, max_new_tokens=LIMIT, scores=False)
-    beam = t5.generate(PROMPTS, max_new_tokens=LIMIT, beams=BEAMS)
-    return seen | {
-        "greedy ids": pad([output.ids for output in greedy])[0],
-        "beam ids": pad([output.ids for output in beam])[0],
-        "beam scores": torch.tensor([output.score for output in beam]),
+    runs = {
+        "greedy ids": t5.generate(PROMPTS, beams=1, sample=False, max_new_tokens=LIMIT, scores=False),
+        "beam ids": t5.generate(PROMPTS, beams=BEAMS, sample=False, max_new_tokens=LIMIT),
     }
+    if with_defaults:
+        limit = t5.settings(sample=False).max_new_tokens or LIMIT
+        runs["default ids"] = t5.generate(PROMPTS, sample=False, max_new_tokens=limit)
+    seen |= {name: pad([output.ids for output in outputs])[0] for name, outputs in runs.items()}
+    return seen | {"beam scores": torch.tensor([output.score for output in runs["beam ids"]])}

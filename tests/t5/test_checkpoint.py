@@ -86,7 +86,11 @@ def test_wrong_tensors_are_named(change, message, tmp_path):
         ({"num_layers": 10**9}, "num_layers is 1000000000"),
         ({"d_model": "16"}, "d_model is '16'"),
         ({"dense_act_fn": "mish"}, "unknown activation"),
-        ({"eos_token_id": 2}, "eos_token_id is 2"),
+        ({"pad_token_id": 2}, "pad_token_id is 2"),
+        ({"decoder_start_token_id": 2}, "decoder_start_token_id is 2"),
+        ({"quantization_config": {"load_in_8bit": True}}, "quantization_config"),
+        ({"transformers_weights": "other.safetensors"}, "transformers_weights"),
+        ({"auto_map": {"AutoModel": "mine.Model"}}, "custom code"),
     ],
 )
 def test_wrong_configs_are_named(changes, message, tmp_path):
