@@ -2,14 +2,13 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, TypeVar
 
 import torch
-from torch import distributed, nn
-from torch.nn.parallel import DistributedDataParallel
+from torch import Tensor, distributed, nn
 
 from minnlp.errors import MinnlpError
 
@@ -21,16 +20,30 @@ LONGEST_WAIT = timedelta(hours=6)  # the others wait while the main process eval
 class Processes:
     rank: int = 0
     count: int = 1
+    gpu_group: "distributed.ProcessGroup | None" = None  # for weights and gradients; None is the default
 
-    def replicate(self, module: nn.Module) -> nn.Module:
-        """Make backward passes through `module` average their gradients over the processes."""
-        return DistributedDataParallel(module) if self.count > 1 else module
+    def broadcast_weights(self, model: nn.Module) -> None:
+        """Give every process the main one's weights."""
+        if self.count > 1:
+            for tensor in model.state_dict().values():
+                distributed.broadcast(tensor, 0, self.gpu_group)
 
-    def exchanging(self, replica: nn.Module, now: bool) -> AbstractContextManager[None]:
-        """Unless `now`, gradients only add up locally, to be exchanged with a later pass."""
-        return (
-            replica.no_sync() if isinstance(replica, DistributedDataParallel) and not now else nullcontext()
-        )
+    def sum_gradients(self, weights: Sequence[Tensor]) -> None:
+        """All-reduce the gradients.
+
+        DistributedDataParallel does this during the backward pass, and so a process that runs out of
+        memory there could not try again without leaving the others waiting.
+        """
+        if self.count == 1:
+            return
+        transfers = []
+        for weight in weights:
+            if weight.grad is None and weight.requires_grad:  # another process may have used it
+                weight.grad = torch.zeros_like(weight)
+            if weight.grad is not None:
+                transfers.append(distributed.all_reduce(weight.grad, group=self.gpu_group, async_op=True))
+        for transfer in transfers:
+            transfer.wait()
 
     def sum(self, *values: float) -> list[float]:
         if self.count == 1:
@@ -74,12 +87,22 @@ def join_processes(device: torch.device) -> Iterator[Processes]:
         return
     if device.type == "cuda":
         torch.cuda.set_device(device)
-    ours = not distributed.is_initialized()
-    if ours:
-        backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
-        distributed.init_process_group(backend, timeout=LONGEST_WAIT)
-    try:
+    if distributed.is_initialized():  # by the caller, who also ends it
         yield Processes(distributed.get_rank(), distributed.get_world_size())
+        return
+    distributed.init_process_group("gloo", timeout=LONGEST_WAIT)
+    try:
+        yield Processes(distributed.get_rank(), distributed.get_world_size(), nccl_group(device))
     finally:
-        if ours:
-            distributed.destroy_process_group()
+        distributed.destroy_process_group()
+
+
+def nccl_group(device: torch.device) -> "distributed.ProcessGroup | None":
+    """NCCL is quicker than gloo between GPUs, but Windows lacks it, and it refuses to share a GPU."""
+    can_use_nccl = device.type == "cuda" and distributed.is_nccl_available()
+    own_gpu = str(torch.cuda.get_device_properties(device).uuid) if can_use_nccl else None
+    gpus: list[str | None] = [None] * distributed.get_world_size()
+    distributed.all_gather_object(gpus, own_gpu)
+    if None in gpus or len(set(gpus)) < len(gpus):
+        return None
+    return distributed.new_group(backend="nccl", timeout=LONGEST_WAIT)

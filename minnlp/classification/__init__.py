@@ -1,4 +1,4 @@
-"""A feed-forward text classifier: text → bag of features → network → class."""
+"""A feed-forward text classifier: text → bag of features → network → class. Start at naive.py."""
 
 from importlib import import_module
 from typing import Any

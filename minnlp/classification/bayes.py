@@ -1,7 +1,7 @@
 """Naive Bayes's weights, as a place for gradient descent to start.
 
 Descent learns little about a feature that it sees only a few times, and most features are of that kind.
-Counting does well by them, and leaves descent to mend what counting gets wrong about the common ones.
+Counting does well by them, and leaves descent to correct what counting gets wrong about the common ones.
 """
 
 from collections.abc import Sequence
@@ -32,6 +32,6 @@ def bayes_weights(bags: Sequence[Bag], targets: np.ndarray, features: int, class
 
 
 def feature_rates(weights: np.ndarray) -> np.ndarray:
-    """[features, 1], averaging 1: the better a feature tells classes apart, the faster it learns."""
+    """[features, 1], averaging 1: the better a feature separates the classes, the faster it learns."""
     rates = np.sqrt(np.ptp(weights, axis=1, keepdims=True) + SMOOTHING)
     return rates / rates.mean()

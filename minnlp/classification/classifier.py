@@ -24,7 +24,7 @@ from minnlp.training.stored import stored_config
 FORMAT_VERSION = 1
 CONFIG, WEIGHTS = "classifier.json", "model.safetensors"
 FEATURES: dict[str, type[Ngrams] | type[WordCounts]] = {"ngrams": Ngrams, "words": WordCounts}
-Reasons = list[tuple[str, float]]  # words, and their part in a decision
+Reasons = list[tuple[str, float]]  # words, and their attributions in logits
 
 
 class Prediction(NamedTuple):
@@ -34,6 +34,8 @@ class Prediction(NamedTuple):
 
 @dataclass(repr=False)
 class Classifier:
+    """A trained text classifier. `train_classifier` returns one, and `Classifier.load` opens its folder."""
+
     features: Ngrams | WordCounts
     network: Network
     classes: Classes
@@ -51,6 +53,7 @@ class Classifier:
     def predict(self, texts: Iterable[str]) -> list[Prediction]: ...
     @one_thread()
     def predict(self, texts: str | Iterable[str]) -> Prediction | list[Prediction]:
+        """The likeliest class and its probability, for one text or for each of several."""
         if isinstance(texts, str):
             return self.predict([texts])[0]
         names = np.array(self.classes.names, object)
@@ -70,16 +73,16 @@ class Classifier:
         if isinstance(texts, str):
             return self.explain([texts], count)[0]
         return [
-            strongest(ids.tolist(), parts.tolist(), names)[:count]
+            strongest(ids.tolist(), scores.tolist(), names)[:count]
             for chunk in chunks(list(texts))
-            for (ids, parts), names in zip(
-                self._parts(chunk).unstack(), self.features.names(chunk), strict=True
+            for (ids, scores), names in zip(
+                self._attributions(chunk).unstack(), self.features.names(chunk), strict=True
             )
         ]
 
     @torch.enable_grad()
-    def _parts(self, texts: Sequence[str]) -> Bags:
-        """The network is linear between its ReLUs' kinks, so value × gradient is a feature's exact part."""
+    def _attributions(self, texts: Sequence[str]) -> Bags:
+        """The network is linear between its ReLUs' kinks, so value × gradient is an exact attribution."""
         bags = self.features.encode(texts)
         ids, values, offsets = map(torch.from_numpy, bags)
         first, second = self.network(ids, values.requires_grad_(), offsets).topk(2).values.T
@@ -87,6 +90,7 @@ class Classifier:
         return bags._replace(values=bags.values * gradient.numpy())
 
     def evaluate(self, data: Source | Examples, layout: Layout = AUTOMATIC) -> ClassReport:
+        """The accuracy, each class's scores and the confusion matrix, on a file or on (text, label) pairs."""
         examples = data if isinstance(data, Examples) else read_examples(data, layout, self.layout)
         true = [self.classes.names[number] for number in self.classes.targets(examples).tolist()]
         return class_report(true, [label for label, _ in self.predict(examples.texts)], self.classes.names)
@@ -99,6 +103,7 @@ class Classifier:
             yield (logits / self.temperature).softmax(dim=1).numpy()
 
     def save(self, folder: str | Path) -> None:
+        """Write the whole model, with its preprocessing, into a folder."""
         folder, state = Path(folder), self.features.state()
         arrays = {f"network.{name}": tensor.numpy() for name, tensor in self.network.state_dict().items()}
         arrays |= {
@@ -120,6 +125,7 @@ class Classifier:
 
     @classmethod
     def load(cls, folder: str | Path) -> "Classifier":
+        """Open a folder that training or `save` wrote."""
         folder = Path(folder)
         with stored_config(folder / CONFIG, FORMAT_VERSION, "classifier") as config:
             arrays = load_file(folder / WEIGHTS)
@@ -138,12 +144,12 @@ class Classifier:
             )
 
 
-def strongest(ids: list[int], parts: list[float], names: dict[int, str]) -> Reasons:
-    """A word and its stem are two features with one name, so their parts add up."""
+def strongest(ids: list[int], scores: list[float], names: dict[int, str]) -> Reasons:
+    """A word and its stem are two features with one name, so their attributions add up."""
     totals: dict[str, float] = defaultdict(float)
-    for feature, part in zip(ids, parts, strict=True):
+    for feature, score in zip(ids, scores, strict=True):
         if feature in names:
-            totals[names[feature]] += part
+            totals[names[feature]] += score
     return sorted((total for total in totals.items() if total[1] > 0), key=lambda total: -total[1])
 
 

@@ -1,10 +1,8 @@
 """The classifier's settings, and the named recipes."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 from minnlp.errors import require
-from minnlp.training.presets import choose_preset
 from minnlp.training.settings import TrainingSettings
 
 MAX_HIDDEN = 2048
@@ -22,7 +20,7 @@ class ClassifierSettings:
     calibrate: bool = False  # fit the probabilities to the validation rows
     batch_size: int | None = None  # None suits it to the number of rows
     holdout: float = 0.1  # share of the rows held out when there is no validation file
-    max_holdout: int | None = None  # rows
+    max_holdout: int | None = None  # rows, unless it takes more to give each class one
 
     def __post_init__(self) -> None:
         rules = {
@@ -59,10 +57,3 @@ TEXTBOOK = ClassifierSettings(
     holdout=0.2,
 )
 PRESETS = {"default": DEFAULT, "textbook": TEXTBOOK, "linear": replace(TEXTBOOK, hidden=0, dropout=0.0)}
-
-
-def choose_settings(preset: str, **changes: Any) -> ClassifierSettings:
-    """A preset with changes to its own settings or to the trainer's."""
-    if "holdout" in changes:
-        changes.setdefault("max_holdout", None)  # the share that was asked for, however many rows that is
-    return choose_preset(PRESETS, preset, changes)

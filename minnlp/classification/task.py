@@ -1,11 +1,10 @@
 """Classification as the trainer sees it."""
 
-import hashlib
 import math
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
-from itertools import compress
+from itertools import chain, compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,6 +24,7 @@ from minnlp.classification.settings import ClassifierSettings
 from minnlp.errors import MinnlpError
 from minnlp.metrics.classes import ClassReport, class_report
 from minnlp.training.card import ModelCard
+from minnlp.training.fingerprint import digest
 from minnlp.training.reports import write_balance, write_report
 from minnlp.training.task import Batch, Task, shuffled_batches
 
@@ -41,10 +41,12 @@ class Split(NamedTuple):
         return Split(list(compress(self.texts, chosen)), self.targets[chosen])
 
     def digest(self) -> str:
-        digest = hashlib.sha256(self.targets.tobytes())
-        for chunk in chunks(self.texts):
-            digest.update("\0".join(chunk).encode(errors="surrogatepass"))
-        return f"{len(self.texts):,} rows, SHA-256 {digest.hexdigest()[:16]}"
+        texts = map(joined, chunks(self.texts))
+        return f"{len(self.texts):,} rows, SHA-256 {digest(chain([self.targets.tobytes()], texts))}"
+
+
+def joined(texts: Sequence[str]) -> bytes:
+    return "\0".join(texts).encode(errors="surrogatepass")
 
 
 class ClassificationTask(Task):
@@ -68,9 +70,9 @@ class ClassificationTask(Task):
         self.is_sgd = settings.training.optimizer == "sgd"
         self.sparse_gradients = self.model.table.sparse = self.is_sgd and not settings.training.weight_decay
 
-        # Common classes get a head start in training only, so the network learns to favour rare ones.
+        # Logit adjustment: adding the log prior in training only makes the network favour rare classes.
         counts = torch.from_numpy(train.targets).bincount()
-        self.head_start = settings.rare_class_boost * (counts / counts.max()).log()
+        self.logit_adjustment = settings.rare_class_boost * (counts / counts.max()).log()
         self.balance = dict(zip(classes.names, counts.tolist(), strict=True))
 
     def plan(self, seed: int) -> Sequence[Batch]:
@@ -89,7 +91,7 @@ class ClassificationTask(Task):
 
     def loss(self, batch: Batch) -> tuple[Tensor, int]:
         targets = torch.from_numpy(self.train.targets[batch])
-        logits = self._logits([self.train_bags[index] for index in batch]) + self.head_start
+        logits = self._logits([self.train_bags[index] for index in batch]) + self.logit_adjustment
         logits = logits - self.settings.margin * F.one_hot(targets, len(self.classes))
         return F.cross_entropy(logits, targets, reduction="sum"), len(batch)
 
@@ -104,9 +106,8 @@ class ClassificationTask(Task):
     def fingerprint(self) -> dict[str, Any]:
         settings = asdict(self.settings) | {"batch_size": self.batch_size}
         del settings["training"]
-        names = "\0".join(self.classes.names).encode(errors="surrogatepass")
         data = {"training_data": self.train.digest(), "validation_data": self.valid.digest()}
-        return data | {"class_names": hashlib.sha256(names).hexdigest()[:16]} | settings
+        return data | {"class_names": digest([joined(self.classes.names)])} | settings
 
     def save(self, folder: Path) -> None:
         write_balance(self.balance, folder)

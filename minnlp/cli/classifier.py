@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from minnlp.classification.columns import Layout
-from minnlp.classification.settings import PRESETS, choose_settings
+from minnlp.classification.settings import PRESETS
 from minnlp.cli.actions import action_parsers
 from minnlp.cli.lines import add_line_options, check_output, input_path, open_output, refuse_to_overwrite
 from minnlp.cli.training_options import (
@@ -28,6 +28,7 @@ from minnlp.cli.training_options import (
 )
 from minnlp.data.sources import resolve
 from minnlp.errors import UsageError
+from minnlp.training.presets import choose_preset
 
 if TYPE_CHECKING:
     from minnlp.classification.classifier import Classifier
@@ -94,11 +95,11 @@ def run(args: argparse.Namespace) -> None:
 
 def train(args: argparse.Namespace, layout: Layout) -> None:
     own = ("holdout", "batch_size", "hidden", "dropout", "rare_class_boost")
-    settings = choose_settings(args.preset, **given_settings(args, *own))
+    settings = choose_preset(PRESETS, args.preset, given_settings(args, *own))
 
     from minnlp.classification.fit import fit
 
-    result = fit(args.file, args.valid, args.output, settings, layout, say=note)
+    result = fit(args.file, args.valid, args.output, settings, layout, log=note)
     print_result(result, args.output)
     print_report(result, args.output)
 

@@ -12,7 +12,7 @@ from minnlp.cli import tagging_options as shared
 from minnlp.cli.lines import input_path
 from minnlp.cli.training_options import note, print_report, print_result
 from minnlp.tagging.roles.settings import PRESETS
-from minnlp.tagging.settings import choose_settings
+from minnlp.training.presets import choose_preset
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,11 +25,11 @@ def run(args: argparse.Namespace) -> None:
 
 
 def train(args: argparse.Namespace) -> None:
-    settings = choose_settings(PRESETS, args.preset, shared.changes(args))
+    settings = choose_preset(PRESETS, args.preset, shared.changes(args))
 
     from minnlp.tagging.roles.fit import fit
 
-    result = fit(args.file, args.valid, args.vectors, args.output, settings, say=note)
+    result = fit(args.file, args.valid, args.vectors, args.output, settings, log=note)
     print_result(result, args.output)
     print_report(result, args.output)
 

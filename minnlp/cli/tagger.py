@@ -35,7 +35,7 @@ def train(args: argparse.Namespace) -> None:
     from minnlp.tagging.fit import Inputs, fit
 
     inputs = Inputs(args.file, args.valid, args.vectors, args.word, args.tag, args.format)
-    result = fit(inputs, args.output, args.preset, shared.changes(args), say=note)
+    result = fit(inputs, args.output, args.preset, shared.changes(args), log=note)
     print_result(result, args.output)
     print_report(result, args.output)
 

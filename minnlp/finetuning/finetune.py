@@ -38,12 +38,14 @@ def finetune(
     valid: Pairs = (),
     model: str | Path = "t5-small",
     preset: str = "default",
-    device: str | None = None,
+    device: str | torch.device | None = None,
     **settings: Any,
 ) -> Result:
-    """Train into the folder `output`, or resume the run that it holds. `minnlp.load` opens the result.
+    """Fine-tune T5 into the folder `output`, or resume the run that it holds. `minnlp.load` opens the result.
 
-    Name two languages, a prefix, or both. Settings are the fields of `Recipe` and of `TrainingSettings`.
+    `train` and `valid` are (source, target) pairs of texts. Name the languages with `source` and `to`, give
+    another task's `prefix`, or do both. `model` is where to start. Other keywords change the preset, as in
+    `epochs=3`: they are the fields of `Recipe` and of `TrainingSettings`.
     """
     recipe, text_task = choose_recipe(preset, settings), name_task(source, to, prefix)
     check_output_folder(output)
@@ -76,8 +78,6 @@ def prepare(
     if recipe.new_model:
         torch.manual_seed(recipe.training.seed)
         model = T5(replace(recipe.new_model, vocab_size=model.config.vocab_size))
-    if recipe.dropout is not None:
-        set_dropout(model, recipe.dropout)
 
     valid = usable_for_validation(valid, task, tokenizer)
     corpus = Corpus(train, task, Alphabet(tokenizer), (recipe.max_source_tokens, recipe.max_target_tokens))
@@ -96,14 +96,9 @@ def usable_for_validation(pairs: Pairs, task: TextTask, tokenizer: Tokenizer) ->
     given = [checked(pair, number) for number, pair in enumerate(pairs, start=1)]
     filled = [pair for pair in given if all(map(str.strip, pair))]
     usable = [pair for pair in filled if len(tokenizer.encode(task.prefix + pair[0])) <= MAX_TOKENS]
+    if given and not usable:
+        raise MinnlpError("every validation pair is empty or too long; give others, or none")
     if left_out := len(given) - len(usable):
         message = f"{left_out:,} of {len(given):,} validation pairs are empty or too long, and are left out"
         warnings.warn(message, MinnlpWarning, stacklevel=4)
     return usable
-
-
-def set_dropout(model: T5, rate: float) -> None:
-    model.config = replace(model.config, dropout=rate)
-    for module in model.modules():
-        if isinstance(module, torch.nn.Dropout):
-            module.p = rate

@@ -12,7 +12,7 @@ from minnlp.training.settings import TrainingSettings
 class Recipe:
     training: TrainingSettings
     batch_size: int = 32  # pairs, over all processes
-    dropout: float | None = None  # None keeps the model's own
+    dropout: float | None = None  # in this run only; None is the model's own rate
     relative_rates: bool = False  # each weight's learning rate is multiplied by that weight's size
     max_source_tokens: int = 1024
     max_target_tokens: int = 512
@@ -50,8 +50,7 @@ PRESETS = {
     "scratch": Recipe(
         TrainingSettings(epochs=2, learning_rate=3e-2, betas=(0.9, 0.98), warmup=0.1, clip=1.0),
         relative_rates=True,
-        new_model=Config(
-            d_model=128, d_head=32, d_hidden=512, heads=4, encoder_layers=2, decoder_layers=2, dropout=0.0
-        ),
+        dropout=0.0,
+        new_model=Config(d_model=128, d_head=32, d_hidden=512, heads=4, encoder_layers=2, decoder_layers=2),
     ),
 }

@@ -1,4 +1,4 @@
-"""Taggers and the role labeller: words → features → encoder → softmax or CRF. Start at network.py."""
+"""Taggers and the role labeller: words → features → encoder → softmax or CRF. Start at naive.py."""
 
 from importlib import import_module
 from typing import Any

@@ -16,40 +16,40 @@ from minnlp.training.task import Batch
 MAX_BATCH_SENTENCES = 256
 
 
-class Rows(NamedTuple):
-    """A padded batch. Whatever has a value for each word of the corpus is batched by `values[places]`."""
+class PaddedBatch(NamedTuple):
+    """A padded batch. Whatever has a value for each word of the corpus is batched by `values[indices]`."""
 
-    places: Tensor  # [batch, length]; the padding repeats a row's last word
+    indices: Tensor  # [batch, length]; the padding repeats a row's last word
     lengths: Tensor  # [batch]
 
     @classmethod
-    def of(cls, starts: Tensor, lengths: Tensor) -> "Rows":
+    def of(cls, starts: Tensor, lengths: Tensor) -> "PaddedBatch":
         offsets = torch.arange(int(lengths.max())).minimum(lengths[:, None] - 1)
         return cls(starts[:, None] + offsets, lengths)
 
     @property
     def is_word(self) -> Tensor:
-        return word_mask(self.lengths, self.places.shape[1])
+        return word_mask(self.lengths, self.indices.shape[1])
 
 
 class Corpus:
-    """Each distinct word, or type, is spelled once. There must be a sentence, and none may be empty."""
+    """Each distinct word, or type, is encoded once. There must be a sentence, and none may be empty."""
 
     def __init__(self, sentences: Sequence[Sequence[str]], vocabulary: Vocabulary) -> None:
         words = list(chain.from_iterable(sentences))
         numbers = dict(zip(dict.fromkeys(words), count()))
         self.types = as_tensor(map(numbers.__getitem__, words))
-        self.spellings = vocabulary.spell(list(numbers))
+        self.word_ids = vocabulary.encode(list(numbers))
         self.lengths = as_tensor(map(len, sentences))
         self.starts = self.lengths.cumsum(0) - self.lengths
 
-    def rows(self, batch: Batch) -> Rows:
+    def rows(self, batch: Batch) -> PaddedBatch:
         chosen = as_tensor(batch)
-        return Rows.of(self.starts[chosen], self.lengths[chosen])
+        return PaddedBatch.of(self.starts[chosen], self.lengths[chosen])
 
-    def numbers_of(self, rows: Rows) -> Batch:
+    def numbers_of(self, rows: PaddedBatch) -> Batch:
         """The inverse of `rows`."""
-        return torch.searchsorted(self.starts, rows.places[:, 0].contiguous()).tolist()
+        return torch.searchsorted(self.starts, rows.indices[:, 0].contiguous()).tolist()
 
 
 def as_sentences(sentences: Iterable[Sequence[str]]) -> list[Sequence[str]]:

@@ -17,7 +17,7 @@ UNIVERSAL_TAGS = "ADJ ADP ADV AUX CCONJ DET INTJ NOUN NUM PART PRON PROPN PUNCT 
 
 
 @dataclass(frozen=True)
-class Origin:
+class TrainingFormat:
     """The training file's columns: names in CoNLL-U, and numbers in a file whose columns have none."""
 
     word: str = "form"
@@ -25,7 +25,7 @@ class Origin:
     conventions: Conventions = field(default_factory=Conventions)  # how it cuts text into words
 
     @classmethod
-    def of(cls, file: TaggedFile) -> "Origin":
+    def of(cls, file: TaggedFile) -> "TrainingFormat":
         layout = file.layout
         if isinstance(layout, Conllu):
             return cls(name_of(layout.word, layout), name_of(layout.tag, layout), file.conventions())
@@ -35,7 +35,7 @@ class Origin:
         return cls(conventions=file.conventions())
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Origin":
+    def from_json(cls, stored: dict[str, Any]) -> "TrainingFormat":
         return cls(str(stored["word"]), str(stored["tag"]), Conventions(**stored["conventions"]))
 
     def word_column(self, format: str) -> str | None:

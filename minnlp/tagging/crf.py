@@ -5,6 +5,8 @@
 
 Emissions are [batch, length, tags]. A sentence fills the first `lengths[row]` places of its row, one at
 least, and what follows is padding. A start, transition or end that scores -inf is forbidden.
+
+naive.py has the same algorithms for one sentence, as textbooks give them.
 """
 
 from typing import NamedTuple
@@ -26,10 +28,10 @@ def log_likelihood(emissions: Tensor, tags: Tensor, lengths: Tensor, chain: Chai
 
 def path_score(emissions: Tensor, tags: Tensor, lengths: Tensor, chain: Chain) -> Tensor:
     """The score of the paths `tags` [batch, length], whose padding may hold any tag: [batch]."""
-    is_word = torch.arange(tags.shape[1]) < lengths[:, None]
+    is_word = torch.arange(tags.shape[1], device=tags.device) < lengths[:, None]
     emitted = emissions.gather(2, tags[:, :, None])[:, :, 0].where(is_word, 0)
     moved = chain.transitions[tags[:, :-1], tags[:, 1:]].where(is_word[:, 1:], 0)
-    last = tags[torch.arange(len(tags)), lengths - 1]
+    last = tags[torch.arange(len(tags), device=tags.device), lengths - 1]
     return chain.start[tags[:, 0]] + emitted.sum(1) + moved.sum(1) + chain.end[last]
 
 
@@ -43,7 +45,7 @@ def log_partition(emissions: Tensor, lengths: Tensor, chain: Chain) -> Tensor:
     alphas = [chain.start + first]
     for emission in rest:
         alphas.append(log_product(alphas[-1], factors) + emission)
-    at_last_word = torch.stack(alphas)[lengths - 1, torch.arange(len(lengths))]
+    at_last_word = torch.stack(alphas)[lengths - 1, torch.arange(len(lengths), device=lengths.device)]
     return (at_last_word + chain.end).logsumexp(1).to(emissions.dtype)
 
 

@@ -12,15 +12,15 @@ from torch.nn import functional as F
 
 def word_mask(lengths: Tensor, length: int) -> Tensor:
     """True at words and False at padding: [batch, length]."""
-    return torch.arange(length) < lengths[:, None]
+    return torch.arange(length, device=lengths.device) < lengths[:, None]
 
 
 def reverse_words(x: Tensor, lengths: Tensor) -> Tensor:
     """Turn each sentence of x [batch, length, width] back to front, and leave its padding at the end."""
     batch, length, _ = x.shape
-    places = torch.arange(length)
+    places = torch.arange(length, device=x.device)
     sources = torch.where(word_mask(lengths, length), lengths[:, None] - 1 - places, places)
-    rows = sources + length * torch.arange(batch)[:, None]
+    rows = sources + length * torch.arange(batch, device=x.device)[:, None]
     return x.flatten(0, 1).index_select(0, rows.flatten()).view(x.shape)
 
 
@@ -69,8 +69,8 @@ class Window(nn.Module):
         gap = int(layer.padding[0])
         joined = F.pad(x * word_mask(lengths, length)[:, :, None], (0, 0, 0, gap)).flatten(0, 1)
         rounded = F.pad(joined, (0, 0, 0, -len(joined) % 128))
-        picture = rounded[None, None].permute(0, 3, 1, 2)  # one row high; channels last need no copying
-        states = F.conv2d(picture, layer.weight[:, :, None], layer.bias, padding=(0, gap))[0, :, 0].T
+        image = rounded[None, None].permute(0, 3, 1, 2)  # one row high; channels last need no copying
+        states = F.conv2d(image, layer.weight[:, :, None], layer.bias, padding=(0, gap))[0, :, 0].T
         return states[: len(joined)].view(batch, length + gap, -1)[:, :length]
 
 
@@ -78,22 +78,22 @@ class MaxOverTime(nn.Module):
     """Collobert et al.'s sentence network: state[i] = max over words t of window[t] + distance[t - i].
 
     The paper feeds the distance t - i to the convolution, which is linear, so its part can be added after.
-    Distances stop at `reach`, so all far words on one side share a term, and a running maximum of their
-    windows serves every i. That makes the cost linear in the length, not quadratic.
+    Distances are clipped at `max_distance`, so all far words on one side share a term, and a running maximum
+    of their windows serves every i. That makes the cost linear in the length, not quadratic.
     """
 
-    def __init__(self, inputs: int, width: int, words: int, reach: int = 5) -> None:
+    def __init__(self, inputs: int, width: int, words: int, max_distance: int = 5) -> None:
         super().__init__()
-        self.window, self.reach = Window(inputs, width, words), reach
-        self.distances = nn.Parameter(torch.randn(2 * reach + 1, width))
+        self.window, self.max_distance = Window(inputs, width, words), max_distance
+        self.distances = nn.Parameter(torch.randn(2 * max_distance + 1, width))
 
     def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
         length = x.shape[1]
         is_word = word_mask(lengths, length)[:, :, None]
         windows = self.window(x, lengths).where(is_word, -torch.inf)
-        windows = F.pad(windows, (0, 0, self.reach, self.reach), value=-torch.inf)
+        windows = F.pad(windows, (0, 0, self.max_distance, self.max_distance), value=-torch.inf)
         far_left = windows.cummax(1).values[:, :length]
-        near = [windows[:, shift : shift + length] for shift in range(1, 2 * self.reach)]
+        near = [windows[:, shift : shift + length] for shift in range(1, 2 * self.max_distance)]
         far_right = windows.flip(1).cummax(1).values.flip(1)[:, -length:]
         candidates = torch.stack([far_left, *near, far_right], dim=2) + self.distances
         return candidates.max(2).values.where(is_word, 0)

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from minnlp.tagging.batches import Corpus, Rows
-from minnlp.tagging.vocabulary import CAPITALIZATIONS, Spellings, Vocabulary
+from minnlp.tagging.batches import Corpus, PaddedBatch
+from minnlp.tagging.vocabulary import CAPITALIZATIONS, Vocabulary, WordIds
 
 CHARACTER_WIDTH, CHARACTERS_AT_ONCE = 32, 4
 PROJECTED_WIDTH = 96
@@ -17,8 +17,8 @@ class WordFeatures(nn.Module):
         super().__init__()
         settings = vocabulary.settings
         self.word_dropout, self.dropout = settings.word_dropout, settings.feature_dropout
-        self.counts = torch.tensor([1, *vocabulary.inventory.counts])
-        parts: dict[str, Part] = {}
+        self.counts = torch.tensor([1, *vocabulary.entries.counts])
+        parts: dict[str, Feature] = {}
         if vectors is not None:
             parts["vectors"] = Pretrained(vectors, vocabulary)
         if settings.embedding and not (vectors is not None and settings.vectors_only):
@@ -32,29 +32,29 @@ class WordFeatures(nn.Module):
         self.parts = nn.ModuleDict(parts)
         self.width = sum(part.width for part in parts.values())
 
-    def forward(self, spellings: Spellings) -> Tensor:
+    def forward(self, word_ids: WordIds) -> Tensor:
         """[words, width]"""
         if self.training and self.word_dropout:  # teaches what to do with an unknown word
-            chance = self.word_dropout / (self.word_dropout + self.counts[spellings.words])
-            spellings = spellings._replace(words=spellings.words * (torch.rand(len(chance)) >= chance))
-        parts = [part(spellings) for part in self.parts.values()]
+            chance = self.word_dropout / (self.word_dropout + self.counts[word_ids.words])
+            word_ids = word_ids._replace(words=word_ids.words * (torch.rand(len(chance)) >= chance))
+        parts = [part(word_ids) for part in self.parts.values()]
         if self.training and self.dropout:
             parts = [part * F.dropout(torch.ones(len(part), 1), self.dropout) for part in parts]
         return torch.cat(parts, dim=1)
 
-    def of_batch(self, corpus: Corpus, rows: Rows) -> Tensor:
+    def of_batch(self, corpus: Corpus, rows: PaddedBatch) -> Tensor:
         """[batch, length, width]"""
-        types, numbers = corpus.types[rows.places].unique(return_inverse=True)
-        return F.embedding(numbers, self(corpus.spellings.take(types)))
+        types, numbers = corpus.types[rows.indices].unique(return_inverse=True)
+        return F.embedding(numbers, self(corpus.word_ids.take(types)))
 
     def of_types(self, corpus: Corpus) -> Tensor:
         """[types, width], for tagging, when the weights stay the same from batch to batch."""
-        types = torch.arange(len(corpus.spellings.words))
-        return torch.cat([self(corpus.spellings.take(some)) for some in types.split(WORDS_AT_ONCE)])
+        types = torch.arange(len(corpus.word_ids.words))
+        return torch.cat([self(corpus.word_ids.take(some)) for some in types.split(WORDS_AT_ONCE)])
 
 
-class Part(nn.Module):
-    """Spellings → [words, width]"""
+class Feature(nn.Module):
+    """One kind of feature: WordIds → [words, width]"""
 
     width: int
 
@@ -64,38 +64,38 @@ def small_table(rows: int, width: int) -> nn.Parameter:
     return nn.Parameter(0.1 * torch.randn(rows, width))
 
 
-class Lookup(Part):
+class Lookup(Feature):
     def __init__(self, field: str, rows: int, width: int) -> None:
         super().__init__()
         self.field, self.table, self.width = field, small_table(rows, width), width
 
-    def forward(self, spellings: Spellings) -> Tensor:
-        return F.embedding(getattr(spellings, self.field), self.table)
+    def forward(self, word_ids: WordIds) -> Tensor:
+        return F.embedding(getattr(word_ids, self.field), self.table)
 
 
-class Affixes(Part):
+class Affixes(Feature):
     def __init__(self, rows: int, width: int) -> None:
         super().__init__()
         self.table, self.width = small_table(rows, width), width
 
-    def forward(self, spellings: Spellings) -> Tensor:
-        return F.embedding_bag(spellings.affixes, self.table, mode="sum")
+    def forward(self, word_ids: WordIds) -> Tensor:
+        return F.embedding_bag(word_ids.affixes, self.table, mode="sum")
 
 
-class Characters(Part):
-    """Each unit looks for one pattern of a few characters, anywhere in the word."""
+class Characters(Feature):
+    """A convolution over the characters with max pooling: a unit finds its pattern anywhere in the word."""
 
     def __init__(self, rows: int, width: int) -> None:
         super().__init__()
         self.table, self.width = nn.Embedding(rows, CHARACTER_WIDTH), width
         self.patterns = nn.Linear(CHARACTERS_AT_ONCE * CHARACTER_WIDTH, width)
 
-    def forward(self, spellings: Spellings) -> Tensor:
-        runs = self.table(spellings.characters.unfold(1, CHARACTERS_AT_ONCE, 1)).flatten(2)
+    def forward(self, word_ids: WordIds) -> Tensor:
+        runs = self.table(word_ids.characters.unfold(1, CHARACTERS_AT_ONCE, 1)).flatten(2)
         return self.patterns(runs).amax(1).relu().float()
 
 
-class Pretrained(Part):
+class Pretrained(Feature):
     """The whole table is kept, for words that the training data lacks. Tuning learns offsets to it."""
 
     def __init__(self, vectors: Tensor, vocabulary: Vocabulary) -> None:
@@ -108,8 +108,8 @@ class Pretrained(Part):
         self.width = given if settings.vectors_only else PROJECTED_WIDTH
         self.projection = nn.Identity() if settings.vectors_only else nn.Linear(given, self.width)
 
-    def forward(self, spellings: Spellings) -> Tensor:
-        vectors = F.embedding(spellings.vectors, self.vectors)
+    def forward(self, word_ids: WordIds) -> Tensor:
+        vectors = F.embedding(word_ids.vectors, self.vectors)
         if self.offsets is not None:
-            vectors = vectors + F.embedding(spellings.words, self.offsets)
+            vectors = vectors + F.embedding(word_ids.words, self.offsets)
         return self.projection(vectors).float()

@@ -13,9 +13,10 @@ import torch
 
 from minnlp.data.tagged import Sentence, read_tagged
 from minnlp.data.tagged.conll import EMPTY
-from minnlp.errors import MinnlpError, MinnlpWarning, require
+from minnlp.devices import has_bf16
+from minnlp.errors import MinnlpError, MinnlpWarning, UsageError, require
 from minnlp.metrics.spans import OUTSIDE, SPAN_TAG, span_scheme
-from minnlp.tagging.columns import Origin
+from minnlp.tagging.columns import TrainingFormat
 from minnlp.tagging.examples import (
     MAX_TRAINING_WORDS,
     HasLines,
@@ -25,13 +26,13 @@ from minnlp.tagging.examples import (
     usable,
 )
 from minnlp.tagging.lexicon import Lexicon
-from minnlp.tagging.settings import PRESETS, TaggerSettings, choose_settings
+from minnlp.tagging.settings import PRESETS, TaggerSettings
 from minnlp.tagging.tagger import Tagger
 from minnlp.tagging.tags import TagSet
 from minnlp.tagging.task import SentenceTask, TaggingTask
-from minnlp.training.devices import uses_bf16
 from minnlp.training.folder import check_output_folder
 from minnlp.training.holdout import held_out
+from minnlp.training.presets import choose_preset
 from minnlp.training.result import Result
 from minnlp.training.trainer import train
 
@@ -64,40 +65,44 @@ def train_tagger(
     preset: str = "default",
     **changes: Any,
 ) -> Tagger:
-    """Train into the folder `output`, or resume there. `changes` are to the preset, such as epochs=10."""
+    """Train a tagger into the folder `output`, or resume the run that it holds.
+
+    `data` and `valid` are files' names, or sentences as lists of (word, tag) pairs. Without `valid`, some
+    sentences are held out. `vectors` is a file of pretrained word vectors. `word` and `tag` name a file's
+    columns. Other keywords change the preset, as in `epochs=10`: they are the fields of `TaggerSettings`
+    and of `TrainingSettings`.
+    """
     inputs = Inputs(data, valid, vectors, word, tag, format)
-    fit(inputs, output, preset, changes, say=lambda _: None)
+    fit(inputs, output, preset, changes, log=lambda _: None)
     return Tagger.load(output)
 
 
 def fit(
-    inputs: Inputs, output: str | Path, preset: str, changes: dict[str, Any], say: Callable[[str], None]
+    inputs: Inputs, output: str | Path, preset: str, changes: dict[str, Any], log: Callable[[str], None]
 ) -> Result:
-    settings = choose_settings(PRESETS, preset, changes)
+    settings = choose_preset(PRESETS, preset, changes)
     check_output_folder(output)
     name, sentences, origin = read_training(inputs)
     counts = Counter(tag for sentence in sentences for tag in sentence.tags if tag != EMPTY)
     sentences = usable(sentences, name, scheme_of(counts))
     tags = TagSet.of(counts)
     if preset == "default" and tags.scheme and are_mostly_outside(sentences):
-        say("most words lie outside the spans, so the default is the preset entities")
-        settings = choose_settings(PRESETS, "entities", changes)
+        log("most words lie outside the spans, so the default is the preset entities")
+        settings = choose_preset(PRESETS, "entities", changes)
     refuse_many_tags(tags, name, settings)
-    training, validation = training_part(sentences, name, inputs.valid is None, settings)
+    training, validation = split_off_validation(sentences, name, inputs.valid is None, settings)
     lexicon = Lexicon.learn((sentence.words for sentence in training), inputs.vectors, settings)
     torch.manual_seed(settings.training.seed)
     tagger = Tagger(lexicon, tags, origin)
     if inputs.valid is not None:
         validation = tagger.read_gold(inputs.valid, format=inputs.format)
-    return run(TaggingTask(tagger, training, validation, settings), output, say)
+    return run(TaggingTask(tagger, training, validation, settings), output, log)
 
 
-def run(task: SentenceTask, output: str | Path, say: Callable[[str], None]) -> Result:
-    has_bf16 = uses_bf16("auto", torch.device("cpu"))  # torch cannot emulate it in an LSTM
-    require(
-        {"this CPU has no bf16; use --precision fp32": has_bf16 or task.settings.training.precision != "bf16"}
-    )
-    say(task.describe())
+def run(task: SentenceTask, output: str | Path, log: Callable[[str], None]) -> Result:
+    if task.settings.training.precision == "bf16" and not has_bf16(torch.device("cpu")):
+        raise UsageError("this CPU has no bf16; use --precision fp32")  # torch cannot emulate it in an LSTM
+    log(task.describe())
     counts = task.statistics["training"]
     if counts.words_with_vectors is not None and counts.words_with_vectors < FEW_VECTORS * counts.words:
         share = counts.words_with_vectors / counts.words
@@ -106,14 +111,14 @@ def run(task: SentenceTask, output: str | Path, say: Callable[[str], None]) -> R
     return train(task, task.settings.training, output)
 
 
-def read_training(inputs: Inputs) -> tuple[str, list[Sentence], Origin]:
+def read_training(inputs: Inputs) -> tuple[str, list[Sentence], TrainingFormat]:
     if not isinstance(inputs.data, str | Path):
         require({"word and tag name columns, which only a file has": not (inputs.word or inputs.tag)})
-        return "the data", from_pairs(inputs.data), Origin()
+        return "the data", from_pairs(inputs.data), TrainingFormat()
     file = read_tagged(inputs.data, inputs.word, inputs.tag, inputs.format)
     if all(set(sentence.words) == {EMPTY} for sentence in file.sentences):
         raise MinnlpError(f"{file.name}: its column of words is blank; choose another with --word")
-    return file.name, file.sentences, Origin.of(file)
+    return file.name, file.sentences, TrainingFormat.of(file)
 
 
 def scheme_of(counts: Counter[str]) -> str | None:
@@ -137,7 +142,7 @@ def refuse_many_tags(tags: TagSet, name: str, settings: TaggerSettings) -> None:
         )
 
 
-def training_part(
+def split_off_validation(
     sentences: Sequence[S], name: str, hold_out: bool, settings: TaggerSettings
 ) -> tuple[list[S], list[S]]:
     """The sentences to train on, and those held out."""

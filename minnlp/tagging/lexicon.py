@@ -16,7 +16,7 @@ from minnlp.data.tensors import save_tensors
 from minnlp.data.vectors import read_vectors
 from minnlp.tagging.features import WordFeatures
 from minnlp.tagging.settings import TaggerSettings
-from minnlp.tagging.vocabulary import Inventory, Vocabulary, fold, vector_keys
+from minnlp.tagging.vocabulary import Entries, Vocabulary, normalize, vector_keys
 
 FORMAT_VERSION = 1
 WEIGHTS, VECTORS = "model.safetensors", "pretrained_vectors"
@@ -34,10 +34,10 @@ class Lexicon:
         """From the training sentences alone."""
         forms = Counter(word for sentence in sentences for word in sentence)
         if vectors is None:
-            return cls(Vocabulary(Inventory.of(forms, [], settings), settings), None)
-        keys = vector_keys(list(forms), [fold(form, settings) for form in forms], settings)
+            return cls(Vocabulary(Entries.of(forms, [], settings), settings), None)
+        keys = vector_keys(list(forms), [normalize(form, settings) for form in forms], settings)
         found = read_vectors(vectors, wanted=set().union(*keys))
-        vocabulary = Vocabulary(Inventory.of(forms, found.words, settings), settings)
+        vocabulary = Vocabulary(Entries.of(forms, found.words, settings), settings)
         return cls(vocabulary, vector_table(found.matrix, settings))
 
     def new_features(self) -> WordFeatures:
@@ -50,7 +50,7 @@ class Lexicon:
         save_tensors(network.state_dict() | vectors, path.with_name(WEIGHTS))
         words = {
             "settings": self.vocabulary.settings.as_json(),
-            "vocabulary": vars(self.vocabulary.inventory),
+            "vocabulary": vars(self.vocabulary.entries),
         }
         write_json(path, {"version": FORMAT_VERSION} | config | words)
 
@@ -60,9 +60,9 @@ class Lexicon:
     ) -> tuple["Lexicon", dict[str, Tensor]]:
         """Returns the network's weights too."""
         weights = load_file(folder / WEIGHTS)
-        vocabulary = Vocabulary(Inventory(**config["vocabulary"]), settings)
+        vocabulary = Vocabulary(Entries(**config["vocabulary"]), settings)
         vectors = weights.pop(VECTORS, None)
-        if len(vocabulary.inventory.vectors) != (0 if vectors is None else len(vectors) - 1):
+        if len(vocabulary.entries.vectors) != (0 if vectors is None else len(vectors) - 1):
             raise ValueError("its vectors and their words differ in number")
         return cls(vocabulary, vectors), weights
 

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from minnlp.tagging import crf
-from minnlp.tagging.batches import Corpus, Rows, batches_by_length
+from minnlp.tagging.batches import Corpus, PaddedBatch, batches_by_length
 from minnlp.tagging.encoders import LSTM, BiLSTM, MaxOverTime, Window, word_mask
 from minnlp.tagging.features import WordFeatures
 from minnlp.tagging.settings import TaggerSettings
@@ -53,7 +53,7 @@ class Encoder(nn.Module):
         return sliced_dropout(x, rate) if self.training and rate else x
 
 
-class Reader(nn.Module):
+class SentenceEncoder(nn.Module):
     """From words to their states in context."""
 
     def __init__(self, features: WordFeatures, settings: TaggerSettings) -> None:
@@ -61,23 +61,24 @@ class Reader(nn.Module):
         self.features, self.input_dropout = features, settings.input_dropout
         self.encoder = Encoder(features.width, settings.encoder, settings.hidden, settings)
 
-    def forward(self, corpus: Corpus, rows: Rows) -> Tensor:
+    def forward(self, corpus: Corpus, rows: PaddedBatch) -> Tensor:
         """[batch, length, encoder.width]"""
         words = self.features.of_batch(corpus, rows)
         return self.encoder(self.encoder.drop(words, self.input_dropout), rows.lengths)
 
-    def read_all(self, corpus: Corpus) -> Iterator[tuple[Rows, Tensor]]:
+    def encode_corpus(self, corpus: Corpus) -> Iterator[tuple[PaddedBatch, Tensor]]:
         """The same for a whole corpus, a batch at a time, with each type's features computed only once."""
         types = self.features.of_types(corpus)
         for batch in batches_by_length(corpus.lengths.numpy(), TAGGING_BATCH_WORDS):
             rows = corpus.rows(batch)
-            yield rows, self.encoder(F.embedding(corpus.types[rows.places], types), rows.lengths)
+            yield rows, self.encoder(F.embedding(corpus.types[rows.indices], types), rows.lengths)
 
 
 class Output(nn.Module):
     """Scores every tag at every word, and chooses among them: word by word, or as a path."""
 
-    outside_penalty: Tensor  # taken from the score of O, tag 0, when choosing: more spans are found
+    forbidden: Tensor  # [from, to]
+    outside_penalty: Tensor  # taken from the score of O, tag 0, when decoding: more spans are found
 
     def __init__(self, inputs: int, tags: TagSet, settings: TaggerSettings) -> None:
         super().__init__()
@@ -85,7 +86,7 @@ class Output(nn.Module):
         self.is_crf = self.has_spans if settings.crf is None else settings.crf
         self.margin = settings.recall_margin if self.has_spans else 0
         self.linear = nn.Linear(inputs, len(tags.names))
-        self.forbidden = tags.forbidden()
+        self.register_buffer("forbidden", tags.forbidden(), persistent=False)
         self.transitions = nn.Parameter(torch.zeros(self.forbidden.shape)) if self.is_crf else None
         self.register_buffer("outside_penalty", torch.zeros(()))
 
@@ -108,11 +109,13 @@ class Output(nn.Module):
         if not is_missing[word_mask(lengths, tags.shape[1])].any():
             return -crf.log_likelihood(emissions, tags.clamp_min(0), lengths, chain).sum()
         # Every path that agrees with the tags that are known counts as right.
-        agrees = is_missing[:, :, None] | (tags[:, :, None] == torch.arange(emissions.shape[2]))
+        agrees = is_missing[:, :, None] | (
+            tags[:, :, None] == torch.arange(emissions.shape[2], device=tags.device)
+        )
         right = crf.log_partition(emissions.where(agrees, -torch.inf), lengths, chain)
         return (crf.log_partition(emissions, lengths, chain) - right).sum()
 
-    def choose(self, emissions: Tensor, lengths: Tensor) -> Tensor:
+    def decode(self, emissions: Tensor, lengths: Tensor) -> Tensor:
         """Tags: [batch, length]. Spans are always chosen as a path, so none is ever ill formed."""
         if self.has_spans:
             emissions = shift_outside(emissions, -self.outside_penalty)
@@ -122,7 +125,7 @@ class Output(nn.Module):
 
 
 def shift_outside(emissions: Tensor, amount: Tensor) -> Tensor:
-    return emissions + amount[..., None] * (torch.arange(emissions.shape[2]) == 0)
+    return emissions + amount[..., None] * (torch.arange(emissions.shape[2], device=emissions.device) == 0)
 
 
 def summed_cross_entropy(scores: Tensor, targets: Tensor) -> Tensor:
@@ -132,8 +135,8 @@ def summed_cross_entropy(scores: Tensor, targets: Tensor) -> Tensor:
 class Network(nn.Module):
     def __init__(self, features: WordFeatures, tags: TagSet, settings: TaggerSettings) -> None:
         super().__init__()
-        self.reader = Reader(features, settings)
+        self.reader = SentenceEncoder(features, settings)
         self.output = Output(self.reader.encoder.width, tags, settings)
 
-    def forward(self, corpus: Corpus, rows: Rows) -> Tensor:
+    def forward(self, corpus: Corpus, rows: PaddedBatch) -> Tensor:
         return self.output(self.reader(corpus, rows))

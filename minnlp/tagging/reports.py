@@ -9,7 +9,7 @@ from minnlp.data.tagged import Sentence
 from minnlp.data.tagged.conll import EMPTY
 from minnlp.metrics.classes import ClassReport, class_report, ratio
 from minnlp.metrics.spans import SpanReport, span_report
-from minnlp.tagging.vocabulary import Vocabulary, fold
+from minnlp.tagging.vocabulary import Vocabulary, normalize
 
 CONTEXT = 4  # words shown on each side of a mistake
 
@@ -28,7 +28,7 @@ class Statistics(NamedTuple):
         forms = list(set(words))
         covered = set(
             compress(
-                forms, vocabulary.vector_rows(forms, [fold(form, vocabulary.settings) for form in forms])
+                forms, vocabulary.vector_rows(forms, [normalize(form, vocabulary.settings) for form in forms])
             )
         )
         return cls(

@@ -1,11 +1,9 @@
 """What a tagger is made of, and the named recipes."""
 
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from minnlp.errors import require
-from minnlp.training.presets import choose_preset
 from minnlp.training.settings import TrainingSettings
 
 ENCODERS = ("bilstm", "lstm", "window", "convolution")
@@ -174,13 +172,3 @@ PRESETS = {
     "window-mlp": WINDOW_MLP,
     "window": WINDOW,
 }
-
-Settings = TypeVar("Settings", bound=TaggerSettings)
-
-
-def choose_settings(presets: Mapping[str, Settings], name: str, changes: dict[str, Any]) -> Settings:
-    """What is asked for wins over the preset's settings that would override it."""
-    overriding = {"holdout": "max_holdout", "batch_words": "batch_size"}
-    return choose_preset(
-        presets, name, {overriding[key]: None for key in overriding if key in changes} | changes
-    )

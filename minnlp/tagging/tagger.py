@@ -14,8 +14,8 @@ from minnlp.data.tagged.conll import EMPTY
 from minnlp.data.tagged.detection import tagged_format
 from minnlp.data.text import read_lines
 from minnlp.errors import MinnlpError, MinnlpWarning
-from minnlp.tagging.batches import Corpus, Rows, as_sentences
-from minnlp.tagging.columns import Origin, share_known
+from minnlp.tagging.batches import Corpus, PaddedBatch, as_sentences
+from minnlp.tagging.columns import TrainingFormat, share_known
 from minnlp.tagging.examples import MAX_TAGGED_WORDS, Source, from_pairs, refuse_long_sentences, usable
 from minnlp.tagging.lexicon import FORMAT_VERSION, Lexicon
 from minnlp.tagging.network import Network
@@ -29,9 +29,11 @@ CONFIG = "tagger.json"
 
 @dataclass(repr=False)
 class Tagger:
+    """A trained tagger. `train_tagger` returns one, and `Tagger.load` opens its folder."""
+
     lexicon: Lexicon
     tags: TagSet
-    origin: Origin
+    origin: TrainingFormat
 
     def __post_init__(self) -> None:
         self.network = Network(
@@ -44,7 +46,7 @@ class Tagger:
         if not any(sentences):
             return [[] for _ in sentences]
         corpus = Corpus([words for words in sentences if words], self.lexicon.vocabulary)
-        found = iter(self.choose(corpus, self.emissions(corpus)))
+        found = iter(self.decode(corpus, self.emissions(corpus)))
         return [next(found) if words else [] for words in sentences]
 
     def predict(self, text: str) -> list[list[tuple[str, str]]]:
@@ -61,6 +63,7 @@ class Tagger:
     def evaluate(
         self, data: Source, word: str | None = None, tag: str | None = None, format: str | None = None
     ) -> TagReport:
+        """The accuracy, and for spans the F1, on a tagged file or on sentences of (word, tag) pairs."""
         sentences = self.read_gold(data, word, tag, format)
         return self.report(sentences, self.tag(sentence.words for sentence in sentences))
 
@@ -68,17 +71,17 @@ class Tagger:
         return tag_report(sentences, predicted, self.lexicon.vocabulary.forms, bool(self.tags.scheme))
 
     @torch.no_grad()
-    def emissions(self, corpus: Corpus) -> Iterator[tuple[Rows, Tensor]]:
-        for rows, states in self.network.reader.read_all(corpus):
+    def emissions(self, corpus: Corpus) -> Iterator[tuple[PaddedBatch, Tensor]]:
+        for rows, states in self.network.reader.encode_corpus(corpus):
             yield rows, self.network.output(states)
 
-    def choose(self, corpus: Corpus, batches: Iterable[tuple[Rows, Tensor]]) -> list[list[str]]:
+    def decode(self, corpus: Corpus, batches: Iterable[tuple[PaddedBatch, Tensor]]) -> list[list[str]]:
         """From batches of emissions to each sentence's tags, in the corpus's order."""
         chosen = np.empty(len(corpus.types), np.int64)
         for rows, emissions in batches:
             is_word = rows.is_word.numpy()
-            tags = self.network.output.choose(emissions, rows.lengths).numpy()
-            chosen[rows.places.numpy()[is_word]] = tags[is_word]
+            tags = self.network.output.decode(emissions, rows.lengths).numpy()
+            chosen[rows.indices.numpy()[is_word]] = tags[is_word]
         return self.tags.decode(chosen, corpus.lengths.tolist())
 
     def parse(
@@ -124,15 +127,17 @@ class Tagger:
         return usable(sentences, str(data), self.tags.scheme)
 
     def save(self, folder: str | Path) -> None:
+        """Write the whole model, with its vocabulary and vectors, into a folder."""
         config = {"tags": asdict(self.tags), "origin": asdict(self.origin)}
         self.lexicon.save(self.network, config, Path(folder, CONFIG))
 
     @classmethod
     def load(cls, folder: str | Path) -> "Tagger":
+        """Open a folder that training or `save` wrote."""
         with stored_config(Path(folder, CONFIG), FORMAT_VERSION, "tagger") as config:
             lexicon, weights = Lexicon.load(
                 config, Path(folder), TaggerSettings.from_json(config["settings"])
             )
-            tagger = cls(lexicon, TagSet(**config["tags"]), Origin.from_json(config["origin"]))
+            tagger = cls(lexicon, TagSet(**config["tags"]), TrainingFormat.from_json(config["origin"]))
             tagger.network.load_state_dict(weights)
             return tagger

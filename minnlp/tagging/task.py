@@ -1,6 +1,5 @@
 """Tagging as the trainer sees it."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,7 +11,7 @@ from minnlp.data.files import write_json, write_text
 from minnlp.data.tagged import Sentence
 from minnlp.data.tagged.conll import EMPTY
 from minnlp.metrics.spans import span_report
-from minnlp.tagging.batches import Corpus, Rows, batches_by_length
+from minnlp.tagging.batches import Corpus, PaddedBatch, batches_by_length
 from minnlp.tagging.lexicon import FORMAT_VERSION, Lexicon
 from minnlp.tagging.network import Network
 from minnlp.tagging.reports import Report, Statistics
@@ -21,6 +20,7 @@ from minnlp.tagging.tagger import Tagger
 from minnlp.tagging.tags import MISSING
 from minnlp.tagging.vocabulary import as_tensor
 from minnlp.training.card import ModelCard
+from minnlp.training.fingerprint import digest
 from minnlp.training.reports import describe_balance, write_balance, write_report
 from minnlp.training.task import Batch, Task, shuffled_batches
 
@@ -35,7 +35,7 @@ class HasWords(Protocol):
 
 
 class SentenceTask(Task):
-    """What tagging and role labelling share: their batches, and their account of the data."""
+    """What tagging and role labelling share: their batches, and their statistics of the data."""
 
     balance: dict[str, int]  # training words by tag
     kinds = "tags"
@@ -72,9 +72,9 @@ class SentenceTask(Task):
     def fingerprint_of(self, train: Sequence[object], valid: Sequence[object]) -> dict[str, Any]:
         vectors = self.lexicon.vectors
         return {
-            "training_data": digest(train),
-            "validation_data": digest(valid),
-            "vectors": vectors is not None and hashlib.sha256(vectors.numpy().data).hexdigest()[:16],
+            "training_data": describe_data(train),
+            "validation_data": describe_data(valid),
+            "vectors": vectors is not None and digest([vectors.numpy().data]),
         } | self.settings.as_json()
 
     def write_reports(self, folder: Path, report: Report | None) -> None:
@@ -86,14 +86,12 @@ class SentenceTask(Task):
             write_text(folder / "mistakes.txt", "".join(f"{mistake}\n" for mistake in report.mistakes))
 
 
-def digest(sentences: Sequence[object]) -> str:
-    return (
-        f"{len(sentences):,} sentences, SHA-256 {hashlib.sha256(ascii(sentences).encode()).hexdigest()[:16]}"
-    )
+def describe_data(sentences: Sequence[object]) -> str:
+    return f"{len(sentences):,} sentences, SHA-256 {digest([ascii(sentences).encode()])}"
 
 
-def targets_of(values: Tensor, rows: Rows) -> Tensor:
-    return values[rows.places].where(rows.is_word, MISSING)
+def targets_of(values: Tensor, rows: PaddedBatch) -> Tensor:
+    return values[rows.indices].where(rows.is_word, MISSING)
 
 
 class TaggingTask(SentenceTask):
@@ -128,17 +126,17 @@ class TaggingTask(SentenceTask):
             float(self.model.output.loss(emissions, targets_of(self.valid_targets, rows), rows.lengths))
             for rows, emissions in batches
         )
-        report = self.tagger.report(self.valid, self.tagger.choose(self.valid_corpus, batches))
+        report = self.tagger.report(self.valid, self.tagger.decode(self.valid_corpus, batches))
         scores = {"loss": loss / report.classes.total, "accuracy": report.accuracy}
         return scores if report.f1 is None else scores | {"f1": report.f1}
 
-    def _calibrate(self, batches: list[tuple[Rows, Tensor]]) -> None:
+    def _calibrate(self, batches: list[tuple[PaddedBatch, Tensor]]) -> None:
         """The penalty is part of the model's state, so a checkpoint keeps the one that suits its weights."""
         true, penalty = [sentence.tags for sentence in self.valid], self.model.output.outside_penalty
 
         def f1_with(value: float) -> float:
             penalty.fill_(value)
-            return span_report(true, self.tagger.choose(self.valid_corpus, batches)).f1
+            return span_report(true, self.tagger.decode(self.valid_corpus, batches)).f1
 
         penalty.fill_(max(OUTSIDE_PENALTIES, key=f1_with))
 

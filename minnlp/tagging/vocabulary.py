@@ -19,12 +19,12 @@ from minnlp.tagging.settings import TaggerSettings
 MAX_WORDS, MAX_AFFIXES = 200_000, 50_000  # the commonest are kept
 MIN_WORDS_WITH_AFFIX = 3
 HEAD, TAIL = 6, 8  # of a longer word, the convolution reads the first and the last characters
-START, END, FILLER = "\2", "\3", "\0"
+START, END, PAD = "\2", "\3", "\0"
 CAPITALIZATIONS = 4
 
 
-class Spellings(NamedTuple):
-    """A row for each of some words. A feature that the network lacks has rows of width 0."""
+class WordIds(NamedTuple):
+    """Each feature's ids, with a row for each word. A feature that the network lacks has rows of width 0."""
 
     words: Tensor
     vectors: Tensor
@@ -32,13 +32,13 @@ class Spellings(NamedTuple):
     affixes: Tensor  # [words, affixes]
     characters: Tensor  # [words, characters]
 
-    def take(self, rows: Tensor) -> "Spellings":
-        return Spellings(*(column[rows] for column in self))
+    def take(self, rows: Tensor) -> "WordIds":
+        return WordIds(*(column[rows] for column in self))
 
 
 @dataclass(frozen=True)
-class Inventory:
-    """All of a vocabulary that is stored."""
+class Entries:
+    """The vocabulary's lists, as a model's folder stores them."""
 
     forms: list[str]  # every word of the training data, as written
     words: list[str]  # those with an embedding, as looked up
@@ -48,32 +48,32 @@ class Inventory:
     vectors: list[str]  # the words of the pretrained table
 
     @classmethod
-    def of(cls, forms: Counter[str], vectors: list[str], settings: TaggerSettings) -> "Inventory":
+    def of(cls, forms: Counter[str], vectors: list[str], settings: TaggerSettings) -> "Entries":
         words: Counter[str] = Counter()
         for form, count in forms.items():
-            words[fold(form, settings)] += count
+            words[normalize(form, settings)] += count
         kept = {word: count for word, count in words.most_common(MAX_WORDS) if count >= settings.min_count}
         affixes = Counter(affix for form in forms if settings.affixes for affix in affixes_of(form))
         common = [affix for affix, count in affixes.most_common(MAX_AFFIXES) if count >= MIN_WORDS_WITH_AFFIX]
-        characters = sorted({START, END, FILLER}.union(*forms))
+        characters = sorted({START, END, PAD}.union(*forms))
         return cls(list(forms), list(kept), list(kept.values()), common, characters, vectors)
 
 
 class Vocabulary:
-    def __init__(self, inventory: Inventory, settings: TaggerSettings) -> None:
-        self.inventory, self.settings = inventory, settings
-        self.forms = set(inventory.forms)
-        self.words, self.vectors = numbered(inventory.words), numbered(inventory.vectors)
-        self.affixes, self.characters = numbered(inventory.affixes), numbered(inventory.characters)
+    def __init__(self, entries: Entries, settings: TaggerSettings) -> None:
+        self.entries, self.settings = entries, settings
+        self.forms = set(entries.forms)
+        self.words, self.vectors = numbered(entries.words), numbered(entries.vectors)
+        self.affixes, self.characters = numbered(entries.affixes), numbered(entries.characters)
 
-    def spell(self, forms: Sequence[str]) -> Spellings:
+    def encode(self, forms: Sequence[str]) -> WordIds:
         settings = self.settings
-        folded = [fold(form, settings) for form in forms]
+        normalized = [normalize(form, settings) for form in forms]
         affixes = map(affixes_of, forms if settings.affixes else ())
         characters = map(characters_of, forms if settings.characters else ())
-        return Spellings(
-            as_tensor(map(self.words.get, folded, repeat(0))),
-            as_tensor(self.vector_rows(forms, folded)),
+        return WordIds(
+            as_tensor(map(self.words.get, normalized, repeat(0))),
+            as_tensor(self.vector_rows(forms, normalized)),
             as_tensor(map(capitalization, forms)),
             as_tensor(self.affixes.get(each, 0) for row in affixes for each in row).view(len(forms), -1),
             as_tensor(self.characters.get(each, 0) for row in characters for each in row).view(
@@ -81,12 +81,12 @@ class Vocabulary:
             ),
         )
 
-    def vector_rows(self, forms: Sequence[str], folded: list[str]) -> list[int]:
+    def vector_rows(self, forms: Sequence[str], normalized: list[str]) -> list[int]:
         rows = [0] * len(forms)
-        for keys in vector_keys(forms, folded, self.settings):
+        for keys in vector_keys(forms, normalized, self.settings):
             rows = [row or self.vectors.get(key, 0) for row, key in zip(rows, keys, strict=True)]
         if self.settings.min_count:
-            return [row if word in self.words else 0 for row, word in zip(rows, folded, strict=True)]
+            return [row if word in self.words else 0 for row, word in zip(rows, normalized, strict=True)]
         return rows
 
 
@@ -98,17 +98,17 @@ def as_tensor(numbers: Iterable[int]) -> Tensor:
     return torch.from_numpy(np.fromiter(numbers, np.int64))  # several times as quick as torch.tensor
 
 
-def fold(form: str, settings: TaggerSettings) -> str:
+def normalize(form: str, settings: TaggerSettings) -> str:
     if settings.digits and form.isdigit():
         return "0"
     return form.lower() if settings.lower else form
 
 
-def vector_keys(forms: Sequence[str], folded: list[str], settings: TaggerSettings) -> list[Sequence[str]]:
-    """The spellings to look for among the vectors, best first. Some files keep capitals, and some do not."""
+def vector_keys(forms: Sequence[str], normalized: list[str], settings: TaggerSettings) -> list[Sequence[str]]:
+    """The word_ids to look for among the vectors, best first. Some files keep capitals, and some do not."""
     if settings.vectors_only and settings.lower:
-        return [folded]
-    return [forms, [form.lower() for form in forms], folded]
+        return [normalized]
+    return [forms, [form.lower() for form in forms], normalized]
 
 
 def capitalization(form: str) -> int:
@@ -132,4 +132,4 @@ def shape(form: str) -> str:
 def characters_of(form: str) -> str:
     """The same number for every word, so that a word's features do not depend on its batch."""
     read = form if len(form) <= HEAD + TAIL else form[:HEAD] + form[-TAIL:]
-    return (START + read + END).ljust(HEAD + TAIL + 2, FILLER)
+    return (START + read + END).ljust(HEAD + TAIL + 2, PAD)

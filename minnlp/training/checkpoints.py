@@ -1,6 +1,6 @@
 """A checkpoint is step-N.safetensors (weights and optimiser state) and step-N.json (progress).
 
-The JSON file is written last and removed first, so a checkpoint that has one is whole.
+The JSON file is written last and removed first, so a checkpoint that has one is complete.
 """
 
 import shutil
@@ -50,8 +50,8 @@ class Checkpoints:
     def remove_all(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def newest_whole_step(self) -> int:
-        """0 if there is none. A crash leaves no damaged checkpoint, but a bad copy of the folder can."""
+    def latest_step(self) -> int:
+        """Of the checkpoints that can be read, or 0. A crash damages none, but a bad copy can."""
         steps = self.steps()
         for step in reversed(steps):
             try:

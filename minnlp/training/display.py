@@ -13,19 +13,19 @@ class Display:
         self.start, self.steps, self.shown = start, steps, shown
         hidden = not (shown and sys.stderr.isatty())
         self.bar = tqdm(total=steps, initial=start, unit="step", leave=False, smoothing=0.05, disable=hidden)
-        self.started_at = self.said_at = time.monotonic()
+        self.started_at = self.logged_at = time.monotonic()
 
     def advance(self, step: int, loss: float, rate: float) -> None:
         status = f"loss {loss:.4f}, rate {rate:.2g}"
         self.bar.set_postfix_str(status, refresh=False)
         self.bar.update()
         now = time.monotonic()
-        if self.bar.disable and now - self.said_at > SECONDS_BETWEEN_LINES:
+        if self.bar.disable and now - self.logged_at > SECONDS_BETWEEN_LINES:
             left = tqdm.format_interval((now - self.started_at) / (step - self.start) * (self.steps - step))
-            self.say(f"step {step:,} of {self.steps:,}: {status}, {left} left")
+            self.log(f"step {step:,} of {self.steps:,}: {status}, {left} left")
 
-    def say(self, message: str) -> None:
-        self.said_at = time.monotonic()
+    def log(self, message: str) -> None:
+        self.logged_at = time.monotonic()
         if self.shown:
             tqdm.write(message, file=sys.stderr)
 

@@ -53,8 +53,8 @@ def claim_folder(folder: Path, fingerprint: dict[str, Any]) -> Iterator[None]:
         ) from None
     try:
         fingerprint = json.loads(json.dumps(fingerprint))  # as it will be read back: tuples become lists
-        if is_finished(folder) or any((folder / CHECKPOINTS).glob("step-*.json")):
-            _refuse_changes(folder, fingerprint)
+        if (before := stored_fingerprint(folder)) is not None:
+            _refuse_changes(folder, before, fingerprint)
         else:  # there is no work to lose
             write_json(folder / RUN, {"format": FORMAT, "version": FORMAT_VERSION, "settings": fingerprint})
         _remove_scratch_files(folder)
@@ -76,12 +76,18 @@ def check_version(stored: dict[str, Any], path: Path) -> None:
         )
 
 
-def _refuse_changes(folder: Path, now: dict[str, Any]) -> None:
+def stored_fingerprint(folder: Path) -> dict[str, Any] | None:
+    """That of the run in the folder, or None if it has neither a checkpoint nor a result."""
+    if not (is_finished(folder) or any((folder / CHECKPOINTS).glob("step-*.json"))):
+        return None
     run = read_json(folder / RUN)
     check_version(run, folder / RUN)
-    before = run.get("settings")
-    if not isinstance(before, dict):
+    if not isinstance(run.get("settings"), dict):
         raise MinnlpError(f"{folder / RUN}: has no settings; copy it again, or give a new folder")
+    return run["settings"]
+
+
+def _refuse_changes(folder: Path, before: dict[str, Any], now: dict[str, Any]) -> None:
     changes = [
         f"{name.replace('_', ' ')} was {before.get(name)!r} and is now {now.get(name)!r}"
         for name in before | now

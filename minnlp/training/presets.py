@@ -8,6 +8,8 @@ from minnlp.errors import UsageError
 from minnlp.training.settings import TrainingSettings
 
 Settings = TypeVar("Settings")
+# Giving a setting on the left clears the preset's on the right, which would override it.
+OVERRIDDEN_BY = {"max_steps": "epochs", "holdout": "max_holdout", "batch_words": "batch_size"}
 
 
 def choose_preset(presets: Mapping[str, Settings], name: str, changes: Mapping[str, Any]) -> Settings:
@@ -15,14 +17,11 @@ def choose_preset(presets: Mapping[str, Settings], name: str, changes: Mapping[s
     if name not in presets:
         raise UsageError(f"there is no preset {name!r}; choose from {', '.join(presets)}")
     preset: Any = presets[name]
-    training = {
-        field.name: changes[field.name] for field in fields(TrainingSettings) if field.name in changes
-    }
-    own = {key: value for key, value in changes.items() if key not in training}
-    if unknown := own.keys() - {field.name for field in fields(preset)}:
+    trainer_names = [field.name for field in fields(TrainingSettings)]
+    if unknown := changes.keys() - {*trainer_names, *(field.name for field in fields(preset))}:
         kind = type(preset).__name__
         raise UsageError(f"there is no setting {min(unknown)!r}; see {kind} and TrainingSettings")
-    if training.get("max_steps"):
-        training.setdefault("epochs", None)  # a preset's epochs must not cut short the steps asked for
-    base = own.pop("training", preset.training)
-    return replace(preset, training=replace(base, **training), **own)
+    cleared = {other: None for given, other in OVERRIDDEN_BY.items() if changes.get(given) is not None}
+    own = {**cleared, **changes}
+    training = {name: own.pop(name) for name in trainer_names if name in own}
+    return replace(preset, training=replace(own.pop("training", preset.training), **training), **own)

@@ -26,16 +26,16 @@ class Schedule:
         """A 32-bit seed. Hashing, unlike adding, keeps the runs with seeds 1 and 2 unrelated."""
         return int.from_bytes(hashlib.sha256(repr((self.settings.seed, *purpose)).encode()).digest()[:4])
 
-    def windows(self, start: int) -> Iterator[tuple[int, Sequence[Batch]]]:
-        """Each step from `start` on, with its batches. An epoch's last window may be short."""
-        width = self.settings.accumulate
+    def steps_from(self, start: int) -> Iterator[tuple[int, Sequence[Batch]]]:
+        """Each step from `start` on, with its batches. An epoch's last step may have fewer."""
+        per_step = self.settings.accumulate
         for step in range(start, self.steps):
             epoch, position = divmod(step, self.steps_per_epoch)
             if position == 0 or step == start:
                 batches = self.task.plan(self.seed("epoch", epoch))
                 if len(batches) != self.batches_per_epoch:
                     raise ValueError("a task must plan the same number of batches for every epoch")
-            yield step, batches[position * width : (position + 1) * width]
+            yield step, batches[position * per_step : (position + 1) * per_step]
 
     def rate(self, step: int) -> float:
         """The share of the peak learning rate at a step, counted from 0."""

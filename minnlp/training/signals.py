@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM wait for the end of the step, when there is a whole state to save."""
+"""Ctrl-C and SIGTERM wait for the end of the step, when there is a consistent state to save."""
 
 import signal
 import threading
@@ -14,13 +14,13 @@ class TrainingInterrupted(MinnlpError):
 
 class StopRequest:
     def __init__(self) -> None:
-        self.made = False
+        self.requested = False
         self._can_wait = True
 
     def _handle(self, number: int, _frame: object) -> None:
-        insists = self.made and number == signal.SIGINT
-        self.made = True
-        if insists or not self._can_wait:
+        is_second_ctrl_c = self.requested and number == signal.SIGINT
+        self.requested = True
+        if is_second_ctrl_c or not self._can_wait:
             self._can_wait = True
             raise KeyboardInterrupt
 
@@ -36,12 +36,12 @@ class StopRequest:
                 signal.signal(number, handler)
 
     @contextmanager
-    def abandoning(self) -> Iterator[None]:
+    def interruptible(self) -> Iterator[None]:
         """For long work that changes no state: a request ends the block at once."""
         try:
             self._can_wait = False
             yield
         except KeyboardInterrupt:
-            self.made = True
+            self.requested = True
         finally:
             self._can_wait = True

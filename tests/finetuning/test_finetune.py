@@ -17,15 +17,17 @@ from torch.nn import functional as F
 import minnlp
 from minnlp import MinnlpError, MinnlpWarning
 from minnlp.cli.main import main
+from minnlp.finetuning import memory
 from minnlp.finetuning import task as training_task
 from minnlp.finetuning.corpus import Corpus
 from minnlp.finetuning.finetune import choose_recipe, name_task, prepare
 from minnlp.finetuning.packing import decode_packed, pack
-from minnlp.finetuning.speedups import SummedCrossEntropy, for_training, sliced_dropout
+from minnlp.finetuning.speedups import SummedCrossEntropy, for_training
 from minnlp.t5.batch import pad, shift_right
 from minnlp.t5.checkpoint import save_model, stored_name
 from minnlp.t5.config import UNKNOWN, Config
 from minnlp.t5.model import T5
+from minnlp.training.dropout import sliced_dropout
 from minnlp.training.schedule import Schedule
 from minnlp.translation.alphabet import Alphabet
 from tests.random_models import batches, configs, random_model, seeds
@@ -95,19 +97,19 @@ def test_twenty_steps_give_the_losses_and_weights_of_transformers(small, tmp_pat
 
     recipe = choose_recipe("textbook", options)
     task = prepare(pairs, (), name_task("ro", "en", None), recipe, small, torch.device("cpu"))
-    twin = transformers.T5ForConditionalGeneration.from_pretrained(small, dropout_rate=0.0).train()
+    reference = transformers.T5ForConditionalGeneration.from_pretrained(small, dropout_rate=0.0).train()
     tokenizer = transformers.AutoTokenizer.from_pretrained(small)
-    optimizer = torch.optim.AdamW(twin.parameters(), lr=1e-3, weight_decay=0)
+    optimizer = torch.optim.AdamW(reference.parameters(), lr=1e-3, weight_decay=0)
     decay, expected = transformers.get_linear_schedule_with_warmup(optimizer, 0, 20), []
-    for _, [batch] in Schedule(task, recipe.training).windows(0):
+    for _, [batch] in Schedule(task, recipe.training).steps_from(0):
         sources = [f"translate Romanian to English: {pairs[index][0]}" for index in batch]
         inputs = tokenizer(
             sources, text_target=[pairs[index][1] for index in batch], padding=True, return_tensors="pt"
         )
         inputs["labels"][inputs["labels"] == 0] = -100
-        loss = twin(**inputs).loss
+        loss = reference(**inputs).loss
         loss.backward()
-        torch.nn.utils.clip_grad_norm_(twin.parameters(), 1.0)
+        torch.nn.utils.clip_grad_norm_(reference.parameters(), 1.0)
         for stage in (optimizer.step, decay.step, optimizer.zero_grad):
             stage()
         expected.append(loss.item())
@@ -115,7 +117,7 @@ def test_twenty_steps_give_the_losses_and_weights_of_transformers(small, tmp_pat
     for name, _ in task.model.named_parameters():
         stored = stored_name(name, SMALL)
         torch.testing.assert_close(
-            weights(tmp_path)[stored], twin.get_parameter(stored).data, atol=1e-4, rtol=0
+            weights(tmp_path)[stored], reference.get_parameter(stored).data, atol=1e-4, rtol=0
         )
 
 
@@ -123,7 +125,7 @@ def test_accumulation_micro_batches_and_two_processes_equal_one_large_batch(smal
     pairs = counting(50)
     options = EXACT | {"model": small, "dropout": 0.0, "optimizer": "sgd", "learning_rate": 0.5}
     minnlp.finetune(pairs, tmp_path / "large", batch_size=16, **options)
-    monkeypatch.setitem(training_task.TOKENS_AT_ONCE, "cpu", 50)
+    monkeypatch.setattr(memory, "CPU_TOKENS", 50)
     minnlp.finetune(pairs, tmp_path / "accumulated", batch_size=4, accumulate=4, **options)
     launcher = [
         sys.executable,

@@ -7,6 +7,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from minnlp.tagging import naive_crf
 from minnlp.tagging.crf import Chain, log_likelihood, log_partition, viterbi
 
 
@@ -64,3 +65,17 @@ def test_a_long_sentence_does_not_overflow():
     chain = Chain(torch.zeros(2), torch.zeros(2, 2), torch.zeros(2))
     found = log_partition(torch.full((1, 2000, 2), 500.0), torch.tensor([2000]), chain)
     assert found.item() == pytest.approx(2000 * (500 + 0.693147))
+
+
+@settings(max_examples=40)
+@given(problems())
+def test_the_batched_crf_equals_the_naive_one(problem):
+    emissions, lengths, chain = problem
+    paths = viterbi(emissions, lengths, chain)
+    found = log_likelihood(emissions, paths, lengths, chain)
+    for row, length in enumerate(lengths):
+        sentence = emissions[row, :length]
+        path = naive_crf.viterbi(sentence, *chain)
+        assert paths[row, :length].tolist() == path
+        expected = naive_crf.path_score(path, sentence, *chain) - naive_crf.log_partition(sentence, *chain)
+        torch.testing.assert_close(found[row], expected)

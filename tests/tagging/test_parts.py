@@ -12,9 +12,10 @@ from minnlp.metrics.spans import convert
 from minnlp.tagging.batches import batches_by_length
 from minnlp.tagging.lexicon import Lexicon
 from minnlp.tagging.network import Output
-from minnlp.tagging.settings import PRESETS, choose_settings
+from minnlp.tagging.settings import PRESETS
 from minnlp.tagging.tags import MISSING, TagSet
 from minnlp.tagging.vocabulary import shape
+from minnlp.training.presets import choose_preset
 
 
 @settings(max_examples=30)
@@ -42,7 +43,7 @@ def test_no_scores_can_make_an_ill_formed_span(crf):
     torch.manual_seed(0)
     tags = TagSet.of(["B-X", "E-Y", "O"])
     output, lengths = Output(1, tags, replace(PRESETS["default"], crf=crf)), torch.arange(1, 31)
-    for row, length in zip(output.choose(1e6 * torch.randn(30, 30, 9), lengths), lengths, strict=True):
+    for row, length in zip(output.decode(1e6 * torch.randn(30, 30, 9), lengths), lengths, strict=True):
         names = [tags.names[number] for number in row[:length]]
         assert convert(names, "bioes") == names
 
@@ -67,14 +68,14 @@ def test_a_missing_tag_may_be_anything():
 def test_words_get_the_vectors_that_their_recipe_gives_them(tmp_path, preset, expected):
     (tmp_path / "v.txt").write_text("the 2 2\n0 4 4\nrare 6 6\nunseen 8 8\nThe 10 10\n")
     lexicon = Lexicon.learn([["The", "the", "THE", "rare"]], tmp_path / "v.txt", PRESETS[preset])
-    features = lexicon.new_features()(lexicon.vocabulary.spell(list(expected)))
+    features = lexicon.new_features()(lexicon.vocabulary.encode(list(expected)))
     assert features.tolist() == [[value, value] for value in expected.values()]
 
 
 def test_the_default_prefers_a_vector_with_the_words_own_capitals(tmp_path):
     (tmp_path / "v.txt").write_text("bill 1 2\nBill 3 1\n")
     vocabulary = Lexicon.learn([["a"]], tmp_path / "v.txt", PRESETS["default"]).vocabulary
-    assert vocabulary.spell(["bill", "Bill", "BILL", "Ben"]).vectors.tolist() == [1, 2, 1, 0]
+    assert vocabulary.encode(["bill", "Bill", "BILL", "Ben"]).vectors.tolist() == [1, 2, 1, 0]
 
 
 def test_shapes():
@@ -82,7 +83,7 @@ def test_shapes():
 
 
 def test_what_is_asked_for_wins_over_the_preset():
-    chosen = choose_settings(PRESETS, "textbook", {"batch_words": 9, "holdout": 0.5, "max_steps": 3})
+    chosen = choose_preset(PRESETS, "textbook", {"batch_words": 9, "holdout": 0.5, "max_steps": 3})
     assert (chosen.batch_size, chosen.max_holdout, chosen.training.epochs) == (None, None, None)
 
 
@@ -92,4 +93,4 @@ def test_what_is_asked_for_wins_over_the_preset():
 )
 def test_a_bad_setting_is_named(change):
     with pytest.raises(UsageError, match=min(change)):
-        choose_settings(PRESETS, "default", change)
+        choose_preset(PRESETS, "default", change)

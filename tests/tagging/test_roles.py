@@ -2,9 +2,9 @@ import pytest
 
 from minnlp import MinnlpError, train_roles
 from minnlp.data.propositions import Predicate, RoleSentence
-from minnlp.tagging.roles.network import REACH
+from minnlp.tagging.roles.network import MAX_DISTANCE
 from minnlp.tagging.roles.reports import role_report
-from minnlp.tagging.roles.syntax import Syntax, kinship
+from minnlp.tagging.roles.syntax import Syntax, tree_relation
 from tests.tagging import corpora
 from tests.tagging.corpora import SMALL, sentences, write
 
@@ -61,7 +61,7 @@ def test_a_long_sentence_keeps_its_roles_near_and_its_core_roles_single(labeller
     (frames, _) = labeller.label([words, WORDS], [predicates, [2]])
     assert [frame.predicate for frame in frames] == predicates and any(frame.roles for frame in frames)
     for predicate, roles in frames:
-        assert all(abs(place - predicate) <= REACH and place in range(490) for place in roles)
+        assert all(abs(place - predicate) <= MAX_DISTANCE and place in range(490) for place in roles)
         assert len(set(roles.values())) == len(roles)
 
 
@@ -79,7 +79,7 @@ def test_f1_leaves_out_the_predicates_own_label():
     assert [mistake.context for mistake in report.mistakes] == ["a b [c] d  (for b)", "a b c [d]  (for b)"]
 
 
-def test_kinship():
+def test_tree_relations():
     arcs = [
         ("nsubj", 1),
         ("root", -1),
@@ -90,4 +90,4 @@ def test_kinship():
     ]  # I try eating a fig .
     tree = [Syntax("_", "_", *arc) for arc in arcs]
     expected = ["sibling nsubj", "parent", "itself xcomp", "grandchild", "child obj", "sibling"]
-    assert [kinship(tree, 2, index) for index in range(6)] == expected
+    assert [tree_relation(tree, 2, index) for index in range(6)] == expected

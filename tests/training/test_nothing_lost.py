@@ -179,7 +179,7 @@ def test_a_busy_folder_is_refused(tmp_path):
 
 
 def test_two_processes_stop_together_resume_and_equal_one_large_batch(tmp_path):
-    """Each epoch's last window holds one example, so the second process has nothing in it."""
+    """Each epoch's last step holds one example, so the second process has nothing in it."""
     options = {"task": {"dropout": 0, "pieces": 2}, "settings": {"accumulate": 3, "optimizer": "sgd"}}
     for errors, status in run_two_processes(tmp_path / "two", options | {"second_process_stops_at": 8}):
         assert status == 1 and "saved at step 2 of 9" in errors, errors

@@ -1,4 +1,3 @@
-import json
 import math
 from dataclasses import replace
 
@@ -11,11 +10,7 @@ from minnlp.errors import MinnlpError, UsageError
 from minnlp.training.optimizer import OPTIMIZERS
 from minnlp.training.schedule import Schedule
 from minnlp.training.trainer import train
-from tests.training.toy import Toy, settings, weights
-
-
-def history(folder):
-    return [json.loads(line) for line in (folder / "history.jsonl").read_text().splitlines()]
+from tests.training.toy import Toy, history, settings, weights
 
 
 @pytest.mark.parametrize("optimizer", OPTIMIZERS)
@@ -28,7 +23,7 @@ def test_equals_the_plain_torch_loop(tmp_path, optimizer, clip):
     reference = OPTIMIZERS[optimizer](plain.model.parameters(), lr=0.02, weight_decay=0.01)
     decay = torch.optim.lr_scheduler.LambdaLR(reference, lambda step: 1 - step / 21)
     losses = []
-    for _, (batch,) in Schedule(plain, chosen).windows(0):
+    for _, (batch,) in Schedule(plain, chosen).steps_from(0):
         loss, count = plain.loss(batch)
         reference.zero_grad()
         (loss / count).backward()
@@ -81,7 +76,7 @@ def test_rates_climb_and_fall():
 
 def test_each_epoch_sees_every_example_in_a_new_order():
     seen = [
-        i for _, (batch,) in Schedule(Toy(), settings(epochs=None, max_steps=14)).windows(0) for i in batch
+        i for _, (batch,) in Schedule(Toy(), settings(epochs=None, max_steps=14)).steps_from(0) for i in batch
     ]
     assert sorted(seen[:25]) == sorted(seen[25:]) == list(range(25))
     assert seen[:25] != seen[25:]
@@ -92,7 +87,7 @@ def test_stops_early_and_saves_the_best(tmp_path):
 
     def scripted(number, _):
         snapshots.append(task.model[1].weight.detach().clone())
-        return {"accuracy": [0.5, 0.9, 0.7, 0.9, 0.8][number - 1]}
+        return {"accuracy": [0.5, 0.9, 0.7, 0.85, 0.8][number - 1]}
 
     task = Toy(on_evaluate=scripted)
     task.metric, task.higher_is_better = "accuracy", True

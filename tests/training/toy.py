@@ -85,6 +85,10 @@ def weights(folder):
     return load_file(Path(folder) / "model.safetensors")
 
 
+def history(folder):
+    return [json.loads(line) for line in Path(folder, "history.jsonl").read_text().splitlines()]
+
+
 def signal_at(call, number=signal.SIGINT):
     def hook(calls, loss):
         if calls == call:

@@ -10,15 +10,15 @@ from minnlp.data.propositions import read_propositions
 from minnlp.data.tagged.conll import EMPTY
 from minnlp.data.tagged.words import learn_conventions
 from minnlp.errors import MinnlpError
-from minnlp.tagging.fit import MAX_TAGS, run, training_part
+from minnlp.tagging.fit import MAX_TAGS, run, split_off_validation
 from minnlp.tagging.lexicon import Lexicon
 from minnlp.tagging.roles.labeller import RoleLabeller, annotated
 from minnlp.tagging.roles.reports import VERB
 from minnlp.tagging.roles.settings import PRESETS, RoleSettings
 from minnlp.tagging.roles.syntax import read_syntax
 from minnlp.tagging.roles.task import RoleTask
-from minnlp.tagging.settings import choose_settings
 from minnlp.training.folder import check_output_folder
+from minnlp.training.presets import choose_preset
 from minnlp.training.result import Result
 
 
@@ -31,8 +31,13 @@ def train_roles(
     preset: str = "default",
     **changes: Any,
 ) -> RoleLabeller:
-    """Train into the folder `output`, or resume there. `changes` are to the preset, such as epochs=10."""
-    fit(data, valid, vectors, output, choose_settings(PRESETS, preset, changes), say=lambda _: None)
+    """Train a semantic role labeller into the folder `output`, or resume the run that it holds.
+
+    `data` and `valid` are Universal Propositions files. Without `valid`, some sentences are held out.
+    `vectors` is a file of pretrained word vectors. Other keywords change the preset, as in `epochs=10`:
+    they are the fields of `RoleSettings` and of `TrainingSettings`.
+    """
+    fit(data, valid, vectors, output, choose_preset(PRESETS, preset, changes), log=lambda _: None)
     return RoleLabeller.load(output)
 
 
@@ -42,11 +47,11 @@ def fit(
     vectors: str | Path | None,
     output: str | Path,
     settings: RoleSettings,
-    say: Callable[[str], None],
+    log: Callable[[str], None],
 ) -> Result:
     check_output_folder(output)
     file = read_propositions(data)
-    training, validation = training_part(annotated(file), file.name, valid is None, settings)
+    training, validation = split_off_validation(annotated(file), file.name, valid is None, settings)
     if valid is not None:
         validation = annotated(read_propositions(valid))
     elif not any(sentence.predicates for sentence in validation):  # there would be nothing to score
@@ -60,4 +65,4 @@ def fit(
     torch.manual_seed(settings.training.seed)
     labeller = RoleLabeller(lexicon, settings, [EMPTY, *roles], VERB in seen, conventions)
     trees = [read_syntax(sentence, file.lines) for sentence in training]
-    return run(RoleTask(labeller, training, trees, validation), output, say)
+    return run(RoleTask(labeller, training, trees, validation), output, log)

@@ -21,7 +21,7 @@ from minnlp.data.tagged.detection import tagged_format
 from minnlp.data.tagged.raw_text import text_to_conllu
 from minnlp.data.tagged.words import Conventions
 from minnlp.errors import MinnlpError, require
-from minnlp.tagging.batches import Corpus, Rows, as_sentences
+from minnlp.tagging.batches import Corpus, PaddedBatch, as_sentences
 from minnlp.tagging.examples import MAX_TRAINING_WORDS, refuse_long_sentences
 from minnlp.tagging.lexicon import FORMAT_VERSION, Lexicon
 from minnlp.tagging.roles.network import Contexts, RoleNetwork
@@ -43,6 +43,8 @@ class Frame(NamedTuple):
 
 @dataclass(repr=False)
 class RoleLabeller:
+    """A trained role labeller. `train_roles` returns one, and `RoleLabeller.load` opens its folder."""
+
     lexicon: Lexicon
     settings: RoleSettings
     roles: list[str]  # the first is for no role
@@ -55,31 +57,16 @@ class RoleLabeller:
     def find(self, sentences: Iterable[Sequence[str]]) -> list[list[int]]:
         """The places of each sentence's predicates, from 0."""
         sentences = as_sentences(sentences)
-        found: list[list[int]] = [[] for _ in sentences]
-        for numbers, rows, states in self._read(sentences):
-            is_predicate = (self.network.is_predicate(states).argmax(2) == 1) & rows.is_word
-            for row, index in is_predicate.nonzero().tolist():
-                found[numbers[row]].append(index)
-        return found
+        return self._analyse(sentences, [()] * len(sentences))[0]
 
     def label(
         self, sentences: Iterable[Sequence[str]], predicates: Sequence[Sequence[int]] | None = None
     ) -> list[list[Frame]]:
         """Each sentence's frames, for these predicates or else for those that `find` gives."""
         sentences = as_sentences(sentences)
-        predicates = self.find(sentences) if predicates is None else predicates
-        check_predicates(predicates, sentences)
-        frames: list[list[Frame]] = [[] for _ in sentences]
-        for numbers, rows, states in self._read(sentences):
-            chosen = [(row, index) for row, number in enumerate(numbers) for index in predicates[number]]
-            for start in range(0, len(chosen), PREDICATES_AT_ONCE):
-                some = chosen[start : start + PREDICATES_AT_ONCE]
-                found = self._roles(states, Contexts.around(some, rows))
-                for (row, index), roles in zip(some, found, strict=True):
-                    frames[numbers[row]].append(
-                        Frame(index, {index + away: roles[away] for away in sorted(roles)})
-                    )
-        return frames
+        if predicates is not None:
+            check_predicates(predicates, sentences)
+        return self._analyse(sentences, [None] * len(sentences) if predicates is None else predicates)[1]
 
     def predict(self, text: str) -> list[tuple[str, list[tuple[str, str]]]]:
         """Each predicate of raw text, with its (role, word) pairs."""
@@ -104,28 +91,50 @@ class RoleLabeller:
         return file.relabelled(self.predicates_of(file.sentences))
 
     def predicates_of(self, sentences: Sequence[RoleSentence]) -> list[list[Predicate]]:
-        found = iter(self.find(sentence.words for sentence in sentences if not sentence.is_annotated))
-        places = [[each.index for each in s.predicates] if s.is_annotated else next(found) for s in sentences]
-        frames = self.label((sentence.words for sentence in sentences), places)
-        return list(map(self._as_predicates, sentences, frames))
+        return self._annotate(sentences)[0]
 
     def evaluate(self, path: str | Path) -> RoleReport:
+        """The labelled F1 on a Universal Propositions file, and the F1 of finding its predicates."""
         return self.report(annotated(read_propositions(path)))
 
     def report(self, sentences: list[RoleSentence]) -> RoleReport:
-        return role_report(
-            sentences, self.predicates_of(sentences), self.find(each.words for each in sentences)
-        )
+        return role_report(sentences, *self._annotate(sentences))
+
+    def _annotate(self, sentences: Sequence[RoleSentence]) -> tuple[list[list[Predicate]], list[list[int]]]:
+        """The predicates with our roles, and the places where we find predicates ourselves."""
+        given = [[each.index for each in s.predicates] if s.is_annotated else None for s in sentences]
+        found, frames = self._analyse([sentence.words for sentence in sentences], given)
+        return list(map(self._as_predicates, sentences, frames)), found
 
     @torch.no_grad()
-    def _read(self, sentences: list[Sequence[str]]) -> Iterator[tuple[list[int], Rows, Tensor]]:
+    def _analyse(
+        self, sentences: list[Sequence[str]], given: Sequence[Sequence[int] | None]
+    ) -> tuple[list[list[int]], list[list[Frame]]]:
+        """The predicates that we find, and the frames of the given ones, or of ours where None is given."""
+        found: list[list[int]] = [[] for _ in sentences]
+        frames: list[list[Frame]] = [[] for _ in sentences]
+        wanted = [ours if theirs is None else theirs for ours, theirs in zip(found, given, strict=True)]
+        for numbers, rows, states in self._encode(sentences):
+            is_predicate = (self.network.is_predicate(states).argmax(2) == 1) & rows.is_word
+            for row, index in is_predicate.nonzero().tolist():
+                found[numbers[row]].append(index)  # which fills `wanted` too, where none were given
+            chosen = [(row, index) for row, number in enumerate(numbers) for index in wanted[number]]
+            for start in range(0, len(chosen), PREDICATES_AT_ONCE):
+                some = chosen[start : start + PREDICATES_AT_ONCE]
+                for (row, index), roles in zip(
+                    some, self._roles(states, Contexts.around(some, rows)), strict=True
+                ):
+                    by_place = {index + distance: roles[distance] for distance in sorted(roles)}
+                    frames[numbers[row]].append(Frame(index, by_place))
+        return found, frames
+
+    def _encode(self, sentences: list[Sequence[str]]) -> Iterator[tuple[list[int], PaddedBatch, Tensor]]:
         """Batches of the sentences that have words: their numbers, their rows and their states."""
         if filled := [number for number, words in enumerate(sentences) if words]:
             corpus = Corpus([sentences[number] for number in filled], self.lexicon.vocabulary)
-            for rows, states in self.network.reader.read_all(corpus):
+            for rows, states in self.network.reader.encode_corpus(corpus):
                 yield [filled[number] for number in corpus.numbers_of(rows)], rows, states
 
-    @torch.no_grad()
     def _roles(self, states: Tensor, contexts: Contexts) -> list[dict[int, str]]:
         """For each predicate, its roles by their distance from it."""
         confidence, best = self.network.roles(self.network(states, contexts)).softmax(2).max(2)
@@ -156,11 +165,13 @@ class RoleLabeller:
         return predicates
 
     def save(self, folder: str | Path) -> None:
+        """Write the whole model, with its vocabulary and vectors, into a folder."""
         config = {"roles": self.roles, "marks_verb": self.marks_verb, "conventions": asdict(self.conventions)}
         self.lexicon.save(self.network, config, Path(folder, CONFIG))
 
     @classmethod
     def load(cls, folder: str | Path) -> "RoleLabeller":
+        """Open a folder that training or `save` wrote."""
         with stored_config(Path(folder, CONFIG), FORMAT_VERSION, "roles") as config:
             settings = RoleSettings.from_json(config["settings"])
             lexicon, weights = Lexicon.load(config, Path(folder), settings)

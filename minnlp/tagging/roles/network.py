@@ -7,48 +7,50 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from minnlp.tagging.batches import Rows
+from minnlp.tagging.batches import PaddedBatch
 from minnlp.tagging.features import WordFeatures
-from minnlp.tagging.network import Encoder, Reader
+from minnlp.tagging.network import Encoder, SentenceEncoder
 from minnlp.tagging.roles.settings import RoleSettings
 
-REACH = 60  # words on each side of a predicate that can have a role; it keeps long sentences linear
-FARTHEST = 12  # greater distances are not told apart
+MAX_DISTANCE = 60  # words on each side of a predicate that can have a role; it keeps long sentences linear
+CLIPPED_DISTANCE = 12  # greater distances are not told apart
 
 
 class Contexts(NamedTuple):
     """The words around some predicates, as places in a batch of sentences laid end to end."""
 
-    rows: Rows
+    rows: PaddedBatch
     predicates: Tensor  # [predicates], their own places
 
     @classmethod
-    def around(cls, predicates: Sequence[Sequence[int]], sentences: Rows) -> "Contexts":
+    def around(cls, predicates: Sequence[Sequence[int]], sentences: PaddedBatch) -> "Contexts":
         """Each predicate is its sentence's row in the batch, and its index in that sentence."""
         sentence, index = torch.tensor(predicates).T
-        places = sentence * sentences.places.shape[1] + index
-        before = index.clamp_max(REACH)
-        after = (sentences.lengths[sentence] - 1 - index).clamp_max(REACH)
-        return cls(Rows.of(places - before, before + 1 + after), places)
+        places = sentence * sentences.indices.shape[1] + index
+        before = index.clamp_max(MAX_DISTANCE)
+        after = (sentences.lengths[sentence] - 1 - index).clamp_max(MAX_DISTANCE)
+        return cls(PaddedBatch.of(places - before, before + 1 + after), places)
 
     @property
     def distances(self) -> Tensor:
         """From the predicate to each word: [predicates, length]"""
-        return self.rows.places - self.predicates[:, None]
+        return self.rows.indices - self.predicates[:, None]
 
 
 class RoleNetwork(nn.Module):
     def __init__(self, features: WordFeatures, roles: int, settings: RoleSettings) -> None:
         super().__init__()
-        self.reader = Reader(features, settings)
+        self.reader = SentenceEncoder(features, settings)
         width = self.reader.encoder.width
         self.is_predicate = nn.Linear(width, 2)
-        self.distances = nn.Parameter(0.3 * torch.randn(2 * FARTHEST + 1, width))
+        self.distances = nn.Parameter(0.3 * torch.randn(2 * CLIPPED_DISTANCE + 1, width))
         self.encoder = Encoder(width, settings.role_encoder, settings.role_hidden, settings)
         self.roles = nn.Linear(self.encoder.width, roles)
 
     def forward(self, states: Tensor, contexts: Contexts) -> Tensor:
-        """The reader's states [sentences, length, width] → [predicates, length, encoder.width]"""
-        words = F.embedding(contexts.rows.places, states.flatten(0, 1).float())
-        distances = F.embedding(contexts.distances.clamp(-FARTHEST, FARTHEST) + FARTHEST, self.distances)
+        """The sentences' states [sentences, length, width] → [predicates, length, encoder.width]"""
+        words = F.embedding(contexts.rows.indices, states.flatten(0, 1).float())
+        distances = F.embedding(
+            contexts.distances.clamp(-CLIPPED_DISTANCE, CLIPPED_DISTANCE) + CLIPPED_DISTANCE, self.distances
+        )
         return self.encoder(words + distances, contexts.rows.lengths)

@@ -52,7 +52,7 @@ def role_report(
     pairs = [pair for pair in pairs if pair != (EMPTY, EMPTY)] or pairs
     return RoleReport(
         compare_spans(map(as_spans, true), map(as_spans, predicted)),
-        finding_scores(sentences, found),
+        predicate_scores(sentences, found),
         class_report([right for right, _ in pairs], [ours for _, ours in pairs]),
         mistakes,
     )
@@ -66,7 +66,7 @@ def as_spans(roles: list[str]) -> list[Span]:
     return [Span(role, index, index + 1) for index, role in enumerate(roles) if role != EMPTY]
 
 
-def finding_scores(sentences: Sequence[RoleSentence], found: Sequence[Sequence[int]]) -> ClassScores:
+def predicate_scores(sentences: Sequence[RoleSentence], found: Sequence[Sequence[int]]) -> ClassScores:
     true = {(row, each.index) for row, sentence in enumerate(sentences) for each in sentence.predicates}
     ours = {(row, index) for row, indices in enumerate(found) for index in indices}
     return class_scores(len(true & ours), len(ours), len(true))

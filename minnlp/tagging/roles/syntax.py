@@ -37,7 +37,7 @@ def read_syntax(sentence: RoleSentence, lines: Sequence[str]) -> list[Syntax]:
     ]
 
 
-def kinship(words: list[Syntax], predicate: int, index: int) -> str:
+def tree_relation(words: list[Syntax], predicate: int, index: int) -> str:
     """How the word at `index` stands to the predicate in the tree."""
     word, own = words[index], words[predicate]
     if word.head is None or own.head is None:

@@ -8,8 +8,8 @@ from torch import Tensor
 
 from minnlp.data.propositions import Predicate, RoleSentence
 from minnlp.data.tagged.conll import EMPTY
-from minnlp.tagging.roles.network import REACH
-from minnlp.tagging.roles.syntax import WORD_LABELS, Syntax, kinship
+from minnlp.tagging.roles.network import MAX_DISTANCE
+from minnlp.tagging.roles.syntax import WORD_LABELS, Syntax, tree_relation
 from minnlp.tagging.tags import MISSING
 from minnlp.tagging.vocabulary import as_tensor
 
@@ -25,14 +25,14 @@ class Targets:
         self.syntax = {name: number_labels([getattr(word, name) for word in words]) for name in WORD_LABELS}
 
         contexts = [
-            (predicate, tree, within_reach(predicate))
+            (predicate, tree, context_of(predicate))
             for sentence, tree in zip(sentences, trees, strict=True)
             for predicate in sentence.predicates
         ]
         numbers = {role: number for number, role in enumerate(roles)}
         self.roles = as_tensor(numbers.get(each.roles[at], 0) for each, _, near in contexts for at in near)
-        kin = [kinship(tree, each.index, at) for each, tree, near in contexts for at in near]
-        self.syntax["kinship"] = number_labels(kin)
+        relations = [tree_relation(tree, each.index, at) for each, tree, near in contexts for at in near]
+        self.syntax["kinship"] = number_labels(relations)  # its name in stored checkpoints
 
         lengths = as_tensor(len(near) for _, _, near in contexts)
         self.context_starts = torch.zeros_like(self.is_predicate)  # found by the predicate's own place
@@ -44,8 +44,10 @@ def predicate_flags(sentence: RoleSentence) -> list[bool]:
     return [index in places for index in range(len(sentence.words))]
 
 
-def within_reach(predicate: Predicate) -> range:
-    return range(max(predicate.index - REACH, 0), min(predicate.index + REACH + 1, len(predicate.roles)))
+def context_of(predicate: Predicate) -> range:
+    return range(
+        max(predicate.index - MAX_DISTANCE, 0), min(predicate.index + MAX_DISTANCE + 1, len(predicate.roles))
+    )
 
 
 def number_labels(labels: Sequence[str]) -> Tensor:

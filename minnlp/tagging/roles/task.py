@@ -1,7 +1,7 @@
 """Role labelling as the trainer sees it."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from minnlp.data.propositions import RoleSentence
 from minnlp.data.tagged.conll import EMPTY
-from minnlp.tagging.batches import Rows
+from minnlp.tagging.batches import PaddedBatch
 from minnlp.tagging.network import summed_cross_entropy
 from minnlp.tagging.roles.labeller import RoleLabeller
 from minnlp.tagging.roles.network import Contexts
@@ -22,7 +22,7 @@ from minnlp.tagging.task import SentenceTask, targets_of
 from minnlp.training.card import ModelCard
 from minnlp.training.task import Batch
 
-FINDING_WEIGHT = 0.3
+PREDICATE_LOSS_WEIGHT = 0.3
 
 
 class RoleTask(SentenceTask):
@@ -42,41 +42,42 @@ class RoleTask(SentenceTask):
         roles = (role for sentence in train for each in sentence.predicates for role in scored(each))
         self.balance = dict(Counter(role for role in roles if role != EMPTY).most_common())
         self.targets = Targets(train, trees, labeller.roles)
-        self.tutors = self._new_tutors()
-        self.model = nn.ModuleDict({"network": self.network, "tutors": self.tutors})
+        self.auxiliary_heads = self._new_auxiliary_heads()
+        # The keys are the names in stored checkpoints.
+        self.model = nn.ModuleDict({"network": self.network, "tutors": self.auxiliary_heads})
 
-    def _new_tutors(self) -> nn.ModuleDict:
+    def _new_auxiliary_heads(self) -> nn.ModuleDict:
         """The layers that predict what syntax the file has. They serve in training, and are not saved."""
-        tutors = nn.ModuleDict()
+        heads = nn.ModuleDict()
         for name, targets in self.targets.syntax.items():
             encoder = self.network.reader.encoder if name in WORD_LABELS else self.network.encoder
             if self.settings.syntax and targets.max() > 0:
-                tutors[name] = nn.Linear(encoder.width, int(targets.max()) + 1)
-        return tutors
+                heads[name] = nn.Linear(encoder.width, int(targets.max()) + 1)
+        return heads
 
     def loss(self, batch: Batch) -> tuple[Tensor, int]:
         rows = self.corpus.rows(batch)
         states = self.network.reader(self.corpus, rows)
         is_predicate = targets_of(self.targets.is_predicate, rows)
-        loss = FINDING_WEIGHT * summed_cross_entropy(self.network.is_predicate(states), is_predicate)
+        loss = PREDICATE_LOSS_WEIGHT * summed_cross_entropy(self.network.is_predicate(states), is_predicate)
         loss = loss + self._syntax_loss(WORD_LABELS, states, rows)
 
         return loss + self._role_loss(states, rows, is_predicate == 1), int(rows.lengths.sum())
 
-    def _role_loss(self, states: Tensor, rows: Rows, is_predicate: Tensor) -> Tensor:
-        if not is_predicate.any():  # with several processes, every weight must get a gradient
+    def _role_loss(self, states: Tensor, rows: PaddedBatch, is_predicate: Tensor) -> Tensor:
+        if not is_predicate.any():  # zeros, since the optimiser would skip a weight with no gradient
             return 0 * torch.stack([weight.sum() for weight in self.model.parameters()]).sum()
         contexts = Contexts.around(is_predicate.nonzero().tolist(), rows)
-        near = Rows.of(self.targets.context_starts[rows.places[is_predicate]], contexts.rows.lengths)
+        near = PaddedBatch.of(self.targets.context_starts[rows.indices[is_predicate]], contexts.rows.lengths)
         states = self.network(states, contexts)
         loss = summed_cross_entropy(self.network.roles(states), targets_of(self.targets.roles, near))
         return loss + self._syntax_loss(["kinship"], states, near)
 
-    def _syntax_loss(self, names: Iterable[str], states: Tensor, rows: Rows) -> Tensor | float:
+    def _syntax_loss(self, names: Container[str], states: Tensor, rows: PaddedBatch) -> Tensor | float:
         return self.settings.syntax * sum(
-            summed_cross_entropy(self.tutors[name](states), targets_of(self.targets.syntax[name], rows))
-            for name in names
-            if name in self.tutors
+            summed_cross_entropy(head(states), targets_of(self.targets.syntax[name], rows))
+            for name, head in self.auxiliary_heads.items()
+            if name in names
         )
 
     def evaluate(self) -> dict[str, float]:

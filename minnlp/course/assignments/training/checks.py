@@ -47,7 +47,7 @@ class Toy(task.Task):
 
     def loss(self, batch: task.Batch) -> tuple[Tensor, int]:
         if len(batch) > math.ceil(3 / self.pieces):
-            raise MemoryError("this batch is too large for the task; cut it with task.split")
+            raise MemoryError("this batch is too large for the task; cut it with self.micro_batches")
         demand(not self.awaits_backward, "call backward on each loss before asking for the next")
         loss, self.awaits_backward = self.model(self.points[batch]).square().sum(), True
         loss.register_hook(lambda _: setattr(self, "awaits_backward", False))
@@ -62,11 +62,11 @@ def settings_of(case: Case, **chosen: Any) -> TrainingSettings:
     return TrainingSettings(seed=case.randrange(10**6), precision="fp32", **chosen)
 
 
-def windows_from(case: Case, start: int) -> object:
+def steps_from(case: Case, start: int) -> object:
     length = {"epochs": 2} if case.number < 8 else {"epochs": None, "max_steps": 4}
     schedule = Schedule(Toy(case), settings_of(case, **length, accumulate=case.turn(2, 3, 1)))
     case.given(plans=[schedule.task.plan(schedule.seed("epoch", epoch)) for epoch in range(2)])
-    return list(case.call(schedule.windows, start))
+    return list(case.call(schedule.steps_from, start))
 
 
 def rates(case: Case, **chosen: Any) -> object:
@@ -119,71 +119,71 @@ def step_log(case: Case, loss: float, norm: float) -> object:
     log: list[object] = []
     count = case.turn(6, 2, 0)
 
-    def add_up_gradients(window: list[task.Batch]) -> tuple[float, int]:
-        log.append({"add_up_gradients": window, "dropout seed": torch.initial_seed()})
+    def accumulate_gradients(batches: list[task.Batch]) -> tuple[float, int]:
+        log.append({"accumulate_gradients": batches, "dropout seed": torch.initial_seed()})
         return loss, count
 
     def update(count: float, norm: float, rate: float) -> None:
         log.append({"count": count, "norm": norm, "rate": rate})
 
-    loop: Any = trainer.Trainer(Toy(case), settings_of(case, epochs=2), Processes())
-    loop.add_up_gradients = add_up_gradients
+    loop: Any = trainer.Trainer(Toy(case), settings_of(case, epochs=2), Processes(), StopRequest())
+    loop.accumulate_gradients = accumulate_gradients
     loop.updater = SimpleNamespace(gradient_norm=lambda: norm if log else 0.0, step=update)
     case.given(loss=loss, count=count, norm=norm)
     returned = case.call(loop.take_step, case.randrange(10), [[case.randrange(5)]])
     return {"log": log, "returned": ["NaN" if math.isnan(number) else number for number in returned]}
 
 
-class World:
-    """Stands for the checkpoints, the supervisor and take_step, and logs what they are told."""
+class Stubs:
+    """Stands for the checkpoints, the callbacks and take_step, and logs what they are told."""
 
     def __init__(self, start: int, last_step: int, bad_step: int) -> None:
         self.start, self.last_step, self.bad_step, self.step = start, last_step, bad_step, start
         self.log: list[object] = []
         self.display = SimpleNamespace(close=lambda: None)
 
-    def newest_whole_step(self) -> int:
+    def latest_step(self) -> int:
         return self.start
 
     def load(self, step: int) -> Progress:
         self.log.append({"load": step})
         return Progress(step)
 
-    def supervisor(self, schedule: Schedule, progress: Progress, *_: object, **__: object) -> "World":
-        self.log.append({"supervisor's progress.step": progress.step})
+    def callbacks(self, schedule: Schedule, progress: Progress, *_: object, **__: object) -> "Stubs":
+        self.log.append({"callbacks' progress.step": progress.step})
         return self
 
-    def begin(self) -> bool:
+    def on_train_begin(self) -> bool:
         return self.step < self.last_step
 
-    def take_step(self, step: int, window: list[task.Batch]) -> tuple[float, int]:
-        self.log.append({"take_step": [step, window]})
-        return math.nan if step == self.bad_step else 0.5 + step, 2 * len(window)
+    def take_step(self, step: int, batches: list[task.Batch]) -> tuple[float, int]:
+        self.log.append({"take_step": [step, batches]})
+        return math.nan if step == self.bad_step else 0.5 + step, 2 * len(batches)
 
-    def after_step(self, loss: float, count: float, stop_requested: bool) -> bool:
-        self.log.append({"after_step": [loss, count, bool(stop_requested)]})
+    def on_step_end(self, loss: float, count: float) -> bool:
+        self.log.append({"on_step_end": [loss, count]})
         self.step += 1
         return self.step < self.last_step
 
-    def diverged(self) -> None:
-        self.log.append("diverged")
+    def on_divergence(self) -> None:
+        self.log.append("on_divergence")
         raise FloatingPointError
 
-    def finish(self) -> str:
-        return "the result of finish"
+    def on_train_end(self) -> str:
+        return "the result of on_train_end"
 
 
 def run_log(case: Case, start: int = 0, last_step: int = 99, bad_step: int = 99) -> object:
-    world, toy, stop, returned = World(start, last_step, bad_step), Toy(case), StopRequest(), None
-    case.given(newest_checkpoint=start, supervisor_stops_after=last_step, loss_is_nan_at=bad_step)
-    loop: Any = trainer.Trainer(toy, settings_of(case, epochs=2, accumulate=3), Processes())
-    loop.take_step, stop.made = world.take_step, last_step == 1
+    stubs, toy, returned = Stubs(start, last_step, bad_step), Toy(case), None
+    case.given(latest_checkpoint=start, callbacks_stop_after=last_step, loss_is_nan_at=bad_step)
+    loop: Any = trainer.Trainer(toy, settings_of(case, epochs=2, accumulate=3), Processes(), StopRequest())
+    loop.take_step = stubs.take_step
     toy.model.weight.grad = torch.ones(1, 2)  # left over from before the run
-    stubs: dict[str, Any] = {"Checkpoints": lambda *_, **__: world, "Supervisor": world.supervisor}
-    with patch.multiple(trainer, **stubs), suppress(FloatingPointError):
-        returned = loop.run(Path("run"), stop)
+    patches: dict[str, Any] = {"Checkpoints": lambda *_, **__: stubs, "Callbacks": stubs.callbacks}
+    with patch.multiple(trainer, **patches), suppress(FloatingPointError):
+        returned = loop.run(Path("run"))
     state = {"model in training mode": toy.model.training, "gradients cleared": is_cleared(toy.model)}
-    return {"log": world.log, "returned": returned, **state}
+    return {"log": stubs.log, "returned": returned, **state}
 
 
 @check("shuffled_batches")
@@ -201,16 +201,16 @@ def every_example_once(case: Case) -> object:
     }
 
 
-@check("Schedule.windows")
+@check("Schedule.steps_from")
 def from_the_start(case: Case) -> object:
     """Each step takes the next `accumulate` batches of its epoch's own plan."""
-    return windows_from(case, 0)
+    return steps_from(case, 0)
 
 
-@check("Schedule.windows")
+@check("Schedule.steps_from")
 def from_the_middle(case: Case) -> object:
-    """A start inside an epoch, or at its edge, gives the same windows as an unbroken run."""
-    return windows_from(case, case.turn(1, 2, 3, 1))
+    """A start inside an epoch, or at its edge, gives the same batches as an unbroken run."""
+    return steps_from(case, case.turn(1, 2, 3, 1))
 
 
 @check("Schedule.rate")
@@ -225,15 +225,17 @@ def warmup(case: Case) -> object:
     return rates(case, decay=case.turn("linear", "cosine"), warmup=case.real(0.2, 0.6))
 
 
-@check("Trainer.add_up_gradients")
+@check("Trainer.accumulate_gradients")
 def sums(case: Case) -> object:
-    """Losses, counts and gradients are summed over the window's micro-batches, and nothing is divided."""
+    """Losses, counts and gradients are summed over the step's micro-batches, and nothing is divided."""
     toy = Toy(case, pieces=case.turn(1, 2))
     case.given(
         weights=toy.model.weight, bias=toy.model.bias, points=toy.points, loss="the sum of squared outputs"
     )
-    window = [case.sample(range(5), size) for size in case.turn([2, 1], [3], [3, 1, 2])]
-    loss, count = case.call(trainer.Trainer(toy, settings_of(case), Processes()).add_up_gradients, window)
+    batches = [case.sample(range(5), size) for size in case.turn([2, 1], [3], [3, 1, 2])]
+    loss, count = case.call(
+        trainer.Trainer(toy, settings_of(case), Processes(), StopRequest()).accumulate_gradients, batches
+    )
     return {"loss": loss, "count": count, "gradient": toy.model.weight.grad}
 
 
@@ -250,8 +252,8 @@ def clipping(case: Case) -> object:
 
 
 @check("Trainer.take_step")
-def seeds_adds_up_and_updates(case: Case) -> object:
-    """Dropout is seeded, the gradients are added up, and the updater gets their count, norm and rate."""
+def seeds_accumulates_and_updates(case: Case) -> object:
+    """Dropout is seeded, the gradients are accumulated, and the updater gets their count, norm and rate."""
     return step_log(case, case.real(1, 9), case.real(1, 9))
 
 
@@ -312,18 +314,18 @@ def restores_everything(case: Case) -> object:
 
 @check("Trainer.run")
 def a_new_run(case: Case) -> object:
-    """Each step of the schedule is taken, and the supervisor is told of it."""
+    """Each step of the schedule is taken, and the callbacks are told of it."""
     return run_log(case)
 
 
 @check("Trainer.run")
 def a_resumed_run(case: Case) -> object:
-    """The newest checkpoint is loaded, and the run goes on from its step as if nothing had happened."""
+    """The latest checkpoint is loaded, and the run goes on from its step as if nothing had happened."""
     return run_log(case, start=case.turn(3, 1, 2))
 
 
 @check("Trainer.run")
 def an_early_end(case: Case) -> object:
-    """The loop ends when the supervisor says so, or when a loss is NaN."""
+    """The loop ends when the callbacks say so, or when a loss is NaN."""
     start, last_step, bad_step = case.turn((0, 1, 99), (0, 99, 1), (2, 2, 99), (0, 2, 99))
     return run_log(case, start, last_step, bad_step)

@@ -21,42 +21,40 @@ from minnlp.training.signals import StopRequest, TrainingInterrupted
 RECORDS_PER_RUN = 100
 
 
-class Supervisor:
+class Callbacks:
     def __init__(
         self,
         schedule: Schedule,
         progress: Progress,
         checkpoints: Checkpoints,
         stop: StopRequest,
-        speaks: bool,
+        is_main: bool,
     ) -> None:
         self.schedule, self.task, self.settings = schedule, schedule.task, schedule.settings
         self.progress, self.checkpoints, self.stop = progress, checkpoints, stop
         self.folder = checkpoints.folder.parent
-        self.display = Display(progress.step, schedule.steps, shown=speaks and self.settings.progress_bar)
+        self.display = Display(progress.step, schedule.steps, shown=is_main and self.settings.progress_bar)
         self.log_every = self.settings.log_every or math.ceil(schedule.steps / RECORDS_PER_RUN)
         self.saved_at = time.monotonic()
         self.started_at = self.saved_at - progress.seconds
 
-    def begin(self) -> bool:
-        """Take up a new run or a checkpoint, which may still owe its evaluation. Returns whether to go on."""
+    def on_train_begin(self) -> bool:
+        """A checkpoint may have been saved before its evaluation ended. Returns whether to go on."""
         write_history(self.folder / HISTORY, self.progress.history)
         if self.progress.step:
-            self.display.say(f"resuming from step {self.progress.step:,} of {self.schedule.steps:,}")
-        return self._review(save=False)
+            self.display.log(f"resuming from step {self.progress.step:,} of {self.schedule.steps:,}")
+        return self._evaluate_and_save(save=False)
 
-    def after_step(self, loss: float, count: float, stop_requested: bool) -> bool:
+    def on_step_end(self, loss: float, count: float) -> bool:
         """Returns whether to go on."""
         self.progress.step += 1
-        if stop_requested:  # perhaps of another process
-            self.stop.made = True
         self._log_loss(loss, count)
         overdue = time.monotonic() - self.saved_at > 60 * self.settings.save_minutes
-        return self._review(
+        return self._evaluate_and_save(
             save=overdue or self.schedule.is_due(self.progress.step, self.settings.save_every)
         )
 
-    def diverged(self) -> NoReturn:
+    def on_divergence(self) -> NoReturn:
         """The bad gradient was never applied. Older checkpoints stay too, since the trouble began earlier."""
         if self.progress.step and all(t.isfinite().all() for t in self.task.model.state_dict().values()):
             self.checkpoints.save(self.progress)
@@ -66,7 +64,7 @@ class Supervisor:
             "train into a new folder with a lower learning rate"
         )
 
-    def finish(self) -> Result:
+    def on_train_end(self) -> Result:
         progress = self.progress
         step, scores = progress.step, progress.last_scores
         if self.settings.keep_best and progress.best_step and progress.best_step != step:
@@ -82,23 +80,24 @@ class Supervisor:
         self.checkpoints.remove_all()
         return result
 
-    def _review(self, save: bool) -> bool:
-        if self._owes_evaluation() and not self.stop.made:
+    def _evaluate_and_save(self, save: bool) -> bool:
+        """Whichever of the two is due. Returns whether to go on."""
+        if self._evaluation_pending() and not self.stop.requested:
             self._evaluate()
             save |= self.settings.keep_best and self.progress.best_step == self.progress.step
         out_of_patience = self.progress.evaluations_since_best == self.settings.patience
-        if (out_of_patience or self.progress.step == self.schedule.steps) and not self._owes_evaluation():
+        if (out_of_patience or self.progress.step == self.schedule.steps) and not self._evaluation_pending():
             return False
-        if self.progress.step and (save or self.stop.made):
+        if self.progress.step and (save or self.stop.requested):
             self._save()
-        if self.stop.made:
+        if self.stop.requested:
             raise TrainingInterrupted(
                 f"stopped and saved at step {self.progress.step:,} of {self.schedule.steps:,}; "
                 "run the same command to resume"
             )
         return True
 
-    def _owes_evaluation(self) -> bool:
+    def _evaluation_pending(self) -> bool:
         step = self.progress.step
         return step > self.progress.evaluated_step and self.schedule.is_due(
             step, self.settings.evaluate_every
@@ -107,7 +106,7 @@ class Supervisor:
     def _evaluate(self) -> None:
         scores = None
         self.task.model.eval()
-        with self.stop.abandoning(), torch.no_grad():
+        with self.stop.interruptible(), torch.no_grad():
             scores = {name: float(value) for name, value in self.task.evaluate().items()}
         self.task.model.train()
         if scores is None:
@@ -123,16 +122,14 @@ class Supervisor:
             self._compare_with_best(scores)
 
     def _compare_with_best(self, scores: dict[str, float]) -> None:
+        """Of equal scores the later wins, or a metric stuck at 0 would choose the least trained model."""
         progress, metric = self.progress, self.task.metric
         sign = 1 if self.task.higher_is_better else -1
+        gain = sign * (scores[metric] - progress.best_scores[metric]) if progress.best_step else math.inf
         progress.last_scores = scores
-        progress.evaluations_since_best += 1
-        if progress.best_step is None or sign * scores[metric] > sign * progress.best_scores[metric]:
-            progress.best_step, progress.best_scores, progress.evaluations_since_best = (
-                progress.step,
-                scores,
-                0,
-            )
+        progress.evaluations_since_best = 0 if gain > 0 else progress.evaluations_since_best + 1
+        if gain >= 0:
+            progress.best_step, progress.best_scores = progress.step, scores
 
     def _save(self) -> None:
         self.progress.seconds = self._seconds()
@@ -154,7 +151,7 @@ class Supervisor:
     def _log_scores(self, scores: dict[str, float]) -> None:
         self._record({VALID + name: value for name, value in scores.items()})
         listed = ", ".join(f"{name} {value:.4f}" for name, value in scores.items())
-        self.display.say(f"epoch {self._epoch():.3g}, step {self.progress.step:,}: validation {listed}")
+        self.display.log(f"epoch {self._epoch():.3g}, step {self.progress.step:,}: validation {listed}")
 
     def _record(self, values: Record) -> None:
         record = {"step": self.progress.step, "epoch": self._epoch(), **values}
