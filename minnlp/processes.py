@@ -8,7 +8,7 @@ from datetime import timedelta
 from typing import Any, TypeVar
 
 import torch
-from torch import Tensor, distributed, nn
+from torch import distributed, nn
 
 from minnlp.errors import MinnlpError
 
@@ -28,7 +28,7 @@ class Processes:
             for tensor in model.state_dict().values():
                 distributed.broadcast(tensor, 0, self.gpu_group)
 
-    def sum_gradients(self, weights: Sequence[Tensor]) -> None:
+    def sum_gradients(self, model: nn.Module) -> None:
         """All-reduce the gradients.
 
         DistributedDataParallel does this during the backward pass, and so a process that runs out of
@@ -37,11 +37,10 @@ class Processes:
         if self.count == 1:
             return
         transfers = []
-        for weight in weights:
-            if weight.grad is None and weight.requires_grad:  # another process may have used it
+        for weight in (weight for weight in model.parameters() if weight.requires_grad):
+            if weight.grad is None:  # another process may have used it
                 weight.grad = torch.zeros_like(weight)
-            if weight.grad is not None:
-                transfers.append(distributed.all_reduce(weight.grad, group=self.gpu_group, async_op=True))
+            transfers.append(distributed.all_reduce(weight.grad, group=self.gpu_group, async_op=True))
         for transfer in transfers:
             transfer.wait()
 

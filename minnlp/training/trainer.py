@@ -117,7 +117,7 @@ class Trainer:
 
     def synchronize(self, loss: float, count: float) -> tuple[float, float]:
         """Sum the gradients, the loss and the count over the processes. If one is to stop, all are."""
-        self.processes.sum_gradients(self.updater.weights)
+        self.processes.sum_gradients(self.task.model)
         loss, count, stop_requests = self.processes.sum(loss, count, self.stop.requested)
         if stop_requests:
             self.stop.requested = True

@@ -97,6 +97,16 @@ def test_two_rows_are_enough_and_a_name_stays_text(tmp_path):
     assert not (tmp_path / "report.json").exists()
 
 
+def test_a_rare_class_is_in_the_validation_report(tmp_path):
+    train_classifier(examples(60)[:46], tmp_path, progress_bar=False)
+    classes = json.loads((tmp_path / "report.json").read_bytes())["classes"]
+    assert {name: scores["support"] for name, scores in classes.items()} == {
+        "food": 2,
+        "money": 1,
+        "sport": 2,
+    }
+
+
 def test_the_temperature_is_recovered():
     torch.manual_seed(0)
     logits = 2 * torch.randn(4000, 5)

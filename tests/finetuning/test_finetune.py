@@ -20,36 +20,17 @@ from minnlp.cli.main import main
 from minnlp.finetuning import memory
 from minnlp.finetuning import task as training_task
 from minnlp.finetuning.corpus import Corpus
-from minnlp.finetuning.finetune import choose_recipe, name_task, prepare
+from minnlp.finetuning.finetune import name_task
 from minnlp.finetuning.packing import decode_packed, pack
 from minnlp.finetuning.speedups import SummedCrossEntropy, for_training
 from minnlp.t5.batch import pad, shift_right
-from minnlp.t5.checkpoint import save_model, stored_name
-from minnlp.t5.config import UNKNOWN, Config
-from minnlp.t5.model import T5
+from minnlp.t5.checkpoint import stored_name
+from minnlp.t5.config import UNKNOWN
 from minnlp.training.dropout import sliced_dropout
 from minnlp.training.schedule import Schedule
 from minnlp.translation.alphabet import Alphabet
+from tests.finetuning.small import EXACT, SMALL, counting, task_of
 from tests.random_models import batches, configs, random_model, seeds
-
-NUMBERS = {"unu": "one", "doi": "two", "trei": "three", "patru": "four", "cinci": "five"}
-SMALL = Config(d_model=32, d_head=8, d_hidden=64, heads=4, encoder_layers=1, decoder_layers=1)
-EXACT = {"source": "ro", "to": "en", "precision": "fp32", "device": "cpu", "progress_bar": False}
-
-
-def counting(count, seed=0):
-    draw = random.Random(seed)
-    sentences = [draw.choices(list(NUMBERS), k=draw.randint(4, 5)) for _ in range(count)]
-    return [(" ".join(words), " ".join(map(NUMBERS.get, words))) for words in sentences]
-
-
-@pytest.fixture(scope="module")
-def small(t5, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("small")
-    torch.manual_seed(0)
-    save_model(T5(SMALL), folder)
-    t5.tokenizer.save(folder)
-    return folder
 
 
 def weights(folder):
@@ -60,6 +41,11 @@ def write_pairs(folder, pairs):
     for name, side in zip(("a.ro", "a.en"), zip(*pairs, strict=True), strict=True):
         (folder / name).write_text("\n".join(side) + "\n", encoding="utf-8")
     return [str(folder / "a.ro"), str(folder / "a.en")]
+
+
+def command_for(model, files, flags):
+    flags = f"--from ro --to en --device cpu {flags}".split()
+    return ["-m", "minnlp", "finetune", "--train", *files, "--model", model, *flags]
 
 
 @settings(max_examples=40)
@@ -95,13 +81,12 @@ def test_twenty_steps_give_the_losses_and_weights_of_transformers(small, tmp_pat
     minnlp.finetune(pairs, tmp_path, model=small, preset="textbook", **EXACT, **options)
     losses = [json.loads(line)["loss"] for line in (tmp_path / "history.jsonl").read_text().splitlines()]
 
-    recipe = choose_recipe("textbook", options)
-    task = prepare(pairs, (), name_task("ro", "en", None), recipe, small, torch.device("cpu"))
+    task = task_of(small, pairs, "textbook", **options)
     reference = transformers.T5ForConditionalGeneration.from_pretrained(small, dropout_rate=0.0).train()
     tokenizer = transformers.AutoTokenizer.from_pretrained(small)
     optimizer = torch.optim.AdamW(reference.parameters(), lr=1e-3, weight_decay=0)
     decay, expected = transformers.get_linear_schedule_with_warmup(optimizer, 0, 20), []
-    for _, [batch] in Schedule(task, recipe.training).steps_from(0):
+    for _, [batch] in Schedule(task, task.recipe.training).steps_from(0):
         sources = [f"translate Romanian to English: {pairs[index][0]}" for index in batch]
         inputs = tokenizer(
             sources, text_target=[pairs[index][1] for index in batch], padding=True, return_tensors="pt"
@@ -127,27 +112,10 @@ def test_accumulation_micro_batches_and_two_processes_equal_one_large_batch(smal
     minnlp.finetune(pairs, tmp_path / "large", batch_size=16, **options)
     monkeypatch.setattr(memory, "CPU_TOKENS", 50)
     minnlp.finetune(pairs, tmp_path / "accumulated", batch_size=4, accumulate=4, **options)
-    launcher = [
-        sys.executable,
-        "-m",
-        "torch.distributed.run",
-        "--nproc-per-node=2",
-        "--master-addr=127.0.0.1",
-        "--master-port=29642",
-    ]
-    flags = (
-        "--from ro --to en --batch-size 16 --dropout 0 --optimizer sgd --lr 0.5 --precision fp32 --device cpu"
-    )
-    command = [
-        "-m",
-        "minnlp",
-        "finetune",
-        "--train",
-        *write_pairs(tmp_path, pairs),
-        "--model",
-        small,
-        *flags.split(),
-    ]
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    launcher += ["--master-addr=127.0.0.1", "--master-port=29642"]
+    flags = "--batch-size 16 --dropout 0 --optimizer sgd --lr 0.5 --precision fp32"
+    command = command_for(small, write_pairs(tmp_path, pairs), flags)
     subprocess.run([*launcher, *command, "-o", tmp_path / "shared"], check=True, timeout=180)
     assert not torch.allclose(
         weights(tmp_path / "large")["shared.weight"], weights(small)["shared.weight"], atol=1e-3
@@ -206,6 +174,25 @@ def test_another_task_from_random_weights_keeps_its_prefix(tmp_path):
         model.translate("doi", to="de")
 
 
+@pytest.mark.parametrize(
+    ("changes", "in_training"),
+    [({}, 0), ({"epochs": 2}, 0.1), ({"dropout": 0.3}, 0.3), ({"preset": "scratch"}, 0)],
+)
+def test_a_runs_dropout_is_not_saved_as_the_models(small, tmp_path, changes, in_training):
+    task = task_of(small, counting(2), **changes)
+    assert (task.loss([0, 1])[0] != task.loss([0, 1])[0]) == bool(in_training)
+    assert task.fingerprint()["dropout"] == in_training
+    task.save(tmp_path)
+    assert json.loads((tmp_path / "config.json").read_text())["dropout_rate"] == 0.1
+
+
+def test_chrf_picks_the_model_where_bleu_is_always_zero(small):
+    assert task_of(small, counting(2), valid=counting(2)).metric == "bleu"
+    assert task_of(small, counting(2), valid=[("unu", "one"), ("doi trei", "two three")]).metric == "chrf"
+    with pytest.raises(MinnlpError, match="every validation pair is empty"):
+        task_of(small, counting(2), valid=[("unu", "")])
+
+
 def test_pairs_that_are_left_out_or_changed_are_counted(t5):
     pairs = [
         ("Și Țara", "And"),
@@ -248,19 +235,8 @@ def test_mistakes_get_one_line_and_leave_no_folder(small, tmp_path, capsys):
 def test_kills_at_random_moments_lose_nothing(small, tmp_path):
     """Every step saves, so kills land in saves too."""
     kills = 20 if os.environ.get("MINNLP_FULL") else 3
-    flags = f"--from ro --to en --batch-size 4 --max-steps {15 * kills} --save-every 1 --device cpu"
-    files = write_pairs(tmp_path, counting(50))
-    command = [
-        sys.executable,
-        "-m",
-        "minnlp",
-        "finetune",
-        "--train",
-        *files,
-        "--model",
-        small,
-        *flags.split(),
-    ]
+    flags = f"--batch-size 4 --max-steps {15 * kills} --save-every 1"
+    command = [sys.executable, *command_for(small, write_pairs(tmp_path, counting(50)), flags)]
     subprocess.run([*command, "-o", tmp_path / "unbroken"], check=True)
     delay, folder = random.Random(0), tmp_path / "killed"
     for _ in range(kills):
@@ -276,8 +252,7 @@ def test_kills_at_random_moments_lose_nothing(small, tmp_path):
 
 
 def test_long_pairs_keep_less_for_the_backward_pass_and_learn_the_same(small, monkeypatch):
-    pairs, recipe = [(" unu" * 150, " one" * 150)], choose_recipe("default", {"dropout": 0.1})
-    task = prepare(pairs, (), name_task("ro", "en", None), recipe, small, torch.device("cpu"))
+    task = task_of(small, [(" unu" * 150, " one" * 150)], dropout=0.1)
 
     def backward(long):
         monkeypatch.setattr(training_task, "LONG", long)

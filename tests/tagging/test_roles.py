@@ -35,6 +35,14 @@ def test_it_finds_predicates_and_labels_their_roles(labeller, tmp_path):
     assert labeller.predict("Mona duck the book.") == [("duck", [("ARG0", "Mona"), ("ARG1", "book")])]
 
 
+def test_each_sentence_is_encoded_once(labeller, path):
+    calls = []
+    with labeller.network.reader.encoder.register_forward_hook(lambda *call: calls.append(len(call[2]))):
+        labeller.label([WORDS, WORDS])
+        labeller.evaluate(path)
+    assert sum(calls) == 2 + 80 + 70
+
+
 def test_the_convolutional_preset_learns_too(path, tmp_path):
     options = {
         "role_hidden": (32, 16),

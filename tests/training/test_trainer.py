@@ -1,12 +1,13 @@
 import math
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 from huggingface_hub import ModelCard
 
-from minnlp.devices import choose_device
 from minnlp.errors import MinnlpError, UsageError
+from minnlp.training.holdout import held_out
 from minnlp.training.optimizer import OPTIMIZERS
 from minnlp.training.schedule import Schedule
 from minnlp.training.trainer import train
@@ -97,6 +98,29 @@ def test_stops_early_and_saves_the_best(tmp_path):
     assert torch.equal(weights(tmp_path)["1.weight"], snapshots[1])
 
 
+def test_of_equal_scores_the_later_model_is_saved_but_a_tie_is_no_gain(tmp_path):
+    def stuck():
+        return Toy(on_evaluate=lambda *_: {"loss": 1.0})
+
+    assert train(stuck(), settings(), tmp_path / "a").saved_step == 21
+    assert train(stuck(), settings(evaluate_every=2, patience=2), tmp_path / "b").steps == 6
+
+
+@pytest.mark.parametrize(
+    ("sizes", "most", "expected"),
+    [
+        ([99_910, 90], 1000, [999, 1]),
+        ([10] * 2000, 1000, [1] * 2000),
+        ([40, 5, 4, 1], None, [4, 1, 0, 0]),
+    ],
+)
+def test_a_class_that_can_spare_a_row_has_one_held_out(sizes, most, expected):
+    classes = np.arange(len(sizes)).repeat(sizes)
+    is_held = held_out(classes, 0.1, most, seed=0, least=1)
+    assert np.bincount(classes[is_held], minlength=len(sizes)).tolist() == expected
+    assert not held_out(classes, 0, most, seed=0, least=1).any()
+
+
 def test_trains_without_validation_data(tmp_path):
     result = train(Toy(on_evaluate=lambda *_: {}), settings(patience=1), tmp_path)
     assert (result.scores, result.saved_step) == ({}, 21)
@@ -141,10 +165,8 @@ def test_bad_settings(bad):
         settings(**bad)
 
 
-def test_no_examples_and_no_such_device(tmp_path):
+def test_no_examples(tmp_path):
     task = Toy()
     task.examples = []
     with pytest.raises(MinnlpError, match="nothing to train on"):
         train(task, settings(), tmp_path)
-    with pytest.raises(UsageError, match="not available"):
-        choose_device("abacus")

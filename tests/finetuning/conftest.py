@@ -1,0 +1,1 @@
+from tests.finetuning.small import small  # noqa: F401
