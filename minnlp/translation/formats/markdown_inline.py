@@ -12,7 +12,7 @@ from pyromark import Options
 
 from minnlp.translation.formats import entities
 from minnlp.translation.formats.html import TEMPLATE_STATEMENT, TEMPLATE_VALUE, Page, keep_whole
-from minnlp.translation.formats.inline import Source, Tag, Token, text_tokens, verbatim
+from minnlp.translation.formats.inline import Source, Tag, Token, first_letter, kept, text_tokens, verbatim
 from minnlp.translation.formats.wrapping import Text, TextOf, escaped, passage, rewrap
 from minnlp.translation.prose import Part, Piece
 
@@ -152,6 +152,9 @@ class InlineReader:
             is_nested = any(outer.name == "Image" for _, outer in self.opened)
             described = [token.raw for token in alt] if is_nested else self.alt_parts(alt, link.start + 2)
             self.tokens[index:] = [Tag("word", ["![", *described, *parts], text[link.start : end], name)]
+        elif not first_letter(self.tokens[index:]):  # a badge, or a name in code
+            inner = kept(self.tokens[index:])
+            self.tokens[index:] = [Tag("word", [*inner, *parts], text[link.start : end], name)]
         elif is_labelled:
             label = link.details["id"]
             self.tokens.append(LabelledEnd("close", parts, raw, name, needs_partner=True, label=label))

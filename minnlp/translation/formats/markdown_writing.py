@@ -10,12 +10,15 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 
 from minnlp.errors import MinnlpWarning
 from minnlp.translation.formats import entities
+from minnlp.translation.formats.html import INLINE
 from minnlp.translation.formats.inline import Source, Tag, Token, kept
 from minnlp.translation.formats.markdown_inline import (
     PUNCTUATION,
+    SPECIAL,
     URL,
     InlineReader,
     LabelledEnd,
@@ -28,7 +31,8 @@ BACKSLASH = re.compile(rf"\\(?={PUNCTUATION}|\s|$)")
 COULD_BE_MARKUP = re.compile(
     r"[`*\[\]~$]|(?<![^\W_])_|_(?![^\W_])|<(?! )|!$|^\(|\{(?=[{%])|:(?=//|\w[\w+-]*:)|(?<=www)\.|(?<!\w)@"
 )
-STARTS_BLOCK = re.compile(r"[-+*#>=:|~_]|\d+[.)]|```|\$\$|\[\^|<(?!/?(?:a|b|i|em|strong|code|kbd|img)\b.*>.)")
+INLINE_TAG = rf"</?(?:{'|'.join(sorted(INLINE - {'textarea'}))})[\s/>]"
+STARTS_BLOCK = re.compile(rf"(?:[-+*_=:#]+|\d+[.)])$|[>|]|[-:]+\||```|~~~|\$\$|\[\^|(?!{INLINE_TAG}|<http)<")
 BLOCK_MARK = re.compile(r"^(\d*)([-+#>=:|]|(?<=\d)[.)](?= |$))")
 # A paragraph alone may start with these, but not one in a list or under another line.
 CHANGES_CONTAINER = re.compile(r"\[[ xX]\]|[-+*_=:| ]+(?:\r|\n|$)")
@@ -71,6 +75,8 @@ class InlineWriter:
         if escape_all and self.place == "paragraph" and isinstance(written[0], str):
             written[0] = BLOCK_MARK.sub(r"\1\\\2", written[0])
         text = rewrap(self.tokens, written, partial(with_label, text_of), never_first=STARTS_BLOCK)
+        for end in (piece for piece in pieces if isinstance(piece, LabelledEnd)):  # a name is its own label
+            text = text.replace(f"[{end.label}][{end.label}]", f"[{end.label}{end.raw}", 1)
         return re.sub(r"(?<!\S)#+$", r"\\\g<0>", text) if self.place == "heading" else text
 
     def reads_as(self, text: str, pieces: list[Piece]) -> bool:
@@ -100,27 +106,38 @@ def outline(pieces: Iterable[Piece]) -> str:
 
 
 def tidied(pieces: Sequence[Piece]) -> list[Piece]:
-    """Put spaces where Markdown needs them: outside emphasis, around a bare URL, and not at the ends."""
+    """Put single spaces where Markdown needs them: outside emphasis, and not at the ends."""
     result: list[Piece] = []
-    for piece in merged(pieces):
-        if isinstance(piece, str):
-            prose = re.sub(r"[ \t]+", " ", piece)
-            if result and is_url(result[-1]) and not AFTER_URL.match(prose):
-                prose = " " + prose
+    has_space = False  # one is due before the next word
+    for piece in spaced_out(merged(pieces)):
+        if isinstance(piece, str) and piece[0] in " \t":
+            has_space = True
+            continue
+        if has_space and not is_kind(piece, "close") and not is_kind(piece, "open"):
             start = len(result)
             while start and is_kind(result[start - 1], "open"):
                 start -= 1
-            result[start:start] = [" "] * prose.startswith(" ")
-            result += filter(None, [prose.strip(" "), " " * (prose.endswith(" ") and prose != " ")])
-        elif piece.kind == "close" and result[-1] == " ":
-            result.insert(-1, piece)
-        else:
-            before = result[-1] if result else ""
-            touches_word = isinstance(before, str) and before[-1:].isalnum()
-            needs_space = (is_url(piece) and touches_word) or (is_url(before) and piece.kind != "close")
-            result += [" ", piece] if needs_space else [piece]
-    visible = [index for index, piece in enumerate(result) if piece != " "]
-    return escaped(result[visible[0] : visible[-1] + 1], lambda prose: re.sub(" +", " ", prose))
+            result[start:start] = [" "] if start else []
+            has_space = False
+        result.append(piece)
+    return merged(result)
+
+
+def spaced_out(pieces: list[Piece]) -> Iterator[Piece]:
+    """The words, spaces and markup one by one, with a space added between any that would run together."""
+    for before, piece in pairwise(["", *pieces]):
+        if run_together(before, piece):
+            yield " "
+        yield from filter(None, re.split(r"([ \t]+)", piece)) if isinstance(piece, str) else [piece]
+
+
+def run_together(before: Piece, after: Piece) -> bool:
+    left, right = (piece.raw if isinstance(piece, Tag) else str(piece) for piece in (before, after))
+    if is_url(before):
+        return not is_kind(after, "close") and not AFTER_URL.match(right)
+    if isinstance(after, Tag) and left[-1:].isalnum() and SPECIAL.fullmatch(right):
+        return after.kind == "word"
+    return left[-1:] == right[0] and right[0] in "`$"
 
 
 def is_kind(piece: Piece, kind: str) -> bool:
