@@ -4,14 +4,15 @@ import html
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from html.parser import HTMLParser
 from itertools import accumulate
 from typing import NamedTuple
 
 from minnlp.data.sentences import word_set
-from minnlp.translation.formats import entities
+from minnlp.translation.formats.entities import ENTITY, decode_letters, spellings_in
 from minnlp.translation.formats.inline import LINE_BREAK, Source, Tag, Token, parts_of, text_tokens, verbatim
-from minnlp.translation.formats.wrapping import Break, Text, TextOf, Writer, escaped, rewrap
+from minnlp.translation.formats.wrapping import Break, Text, TextOf, Writer, escaped, passage, rewrap
 from minnlp.translation.prose import Part, Piece
 
 # Every other element ends a passage.
@@ -41,8 +42,11 @@ ATTRIBUTE = re.compile(
 # The tags of template languages such as Jinja and Liquid must not be escaped.
 TEMPLATE_VALUE, TEMPLATE_STATEMENT = r"\{\{[^{}\n]*+\}\}", r"\{%[^{}\n]*%\}"
 SPECIAL = re.compile(
-    rf"(?P<break>{LINE_BREAK})|(?P<word>{TEMPLATE_VALUE})|(?P<boundary>{TEMPLATE_STATEMENT})"
+    rf"(?P<break>{LINE_BREAK})|(?P<word>{ENTITY.pattern}|{TEMPLATE_VALUE})|(?P<boundary>{TEMPLATE_STATEMENT})"
 )
+QUOTES = {'"': {ord('"'): "&quot;"}, "'": {ord("'"): "&#39;"}}
+BAR = {ord("|"): "&#124;"}
+NOT_A_LETTER = re.compile(r"[\W\d_]")
 WITHOUT_SEMICOLON = re.compile(r"&#?\w{1,32}+(?!;)")  # browsers read "&copy 2020" too
 OTHER_CHARSET = re.compile(r"""<meta\b[^<>]*charset\s*=\s*["']?+(?!utf-?8)""", re.IGNORECASE)
 
@@ -105,6 +109,7 @@ class Page(NamedTuple):
     source: Source
     language: str | None = None
     ascii_only: bool = False  # the page names another encoding than UTF-8, in which it is written
+    in_markdown: bool = False  # where an empty line ends the HTML, and `|` ends a cell
 
     def parts(self, tokens: Sequence[Token], start: int) -> list[Part]:
         return parts_of(with_line_breaks_judged(tokens), self.source, start, self.writer)
@@ -155,30 +160,28 @@ class Page(NamedTuple):
         yield text[done : start + len(view)]
 
     def attribute_parts(self, start: int, view: str, quote: str) -> list[Part]:
-        def writer(tokens: list[Token]) -> Writer:
-            def write(pieces: Sequence[Piece], text_of: TextOf) -> str:
-                mark = quote or '"'
-                quoted = escaped(pieces, lambda prose: prose.replace(mark, f"&#{ord(mark)};"))
-                text = self.writer(tokens)(quoted, text_of)
-                return text if quote else f'"{text}"'
-
-            return write
+        def write(tokens: list[Token], pieces: Sequence[Piece], text_of: TextOf) -> str:
+            spellings = spellings_in(tokens) | QUOTES[quote or '"'] | (BAR if self.in_markdown else {})
+            written = escaped(pieces, partial(self.escape, spellings))
+            text = rewrap(tokens, written, text_of, never_first=NOT_A_LETTER)
+            return text if quote else f'"{text}"'
 
         raw = self.source.text[start : start + len(view)]
-        tokens = text_tokens(raw, view, SPECIAL, unescape) if quote else [Text(raw, unescape(raw))]
-        return parts_of(tokens, self.source, start, writer)
+        tokens = text_tokens(raw, view, SPECIAL, unescape)
+        if not quote:  # a translation may have spaces, so it must be one passage, which adds the quotes
+            return [passage(tokens, self.source.line_at(start), partial(write, tokens))]
+        return parts_of(tokens, self.source, start, lambda run: partial(write, run))
 
-    def writer(self, tokens: list[Token], keep_empty_lines: bool = True) -> Writer:
+    def writer(self, tokens: list[Token]) -> Writer:
         def write(pieces: Sequence[Piece], text_of: TextOf) -> str:
-            spellings = entities.spellings_in(tokens)
-
-            def escape(prose: str) -> str:
-                text = entities.escape(prose).translate(spellings)
-                return text.encode("ascii", "xmlcharrefreplace").decode() if self.ascii_only else text
-
-            return rewrap(tokens, escaped(pieces, escape), text_of, keep_empty_lines=keep_empty_lines)
+            written = escaped(pieces, partial(self.escape, spellings_in(tokens)))
+            return rewrap(tokens, written, text_of, keep_empty_lines=not self.in_markdown)
 
         return write
+
+    def escape(self, spellings: dict[int, str], prose: str) -> str:
+        text = html.escape(prose, quote=False).translate(spellings)
+        return text.encode("ascii", "xmlcharrefreplace").decode() if self.ascii_only else text
 
 
 class KeptTag(Tag):
@@ -195,7 +198,7 @@ def holds_prose(event: Event, attribute: str) -> bool:
 
 
 def unescape(text: str) -> str:
-    return entities.decode_letters(WITHOUT_SEMICOLON.sub(lambda found: html.unescape(found[0]), text))
+    return decode_letters(WITHOUT_SEMICOLON.sub(lambda found: html.unescape(found[0]), text))
 
 
 def keep_whole(tokens: Sequence[Token]) -> Iterator[Token]:

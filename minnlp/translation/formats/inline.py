@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
 
+from minnlp.translation.formats.entities import is_letter
 from minnlp.translation.formats.lines import with_line_feeds
 from minnlp.translation.formats.wrapping import Break, Text, TextOf, Writer, passage
 from minnlp.translation.prose import Markup, Part, Piece
@@ -55,7 +56,7 @@ def text_tokens(raw: str, view: str, special: re.Pattern[str], unescape: Callabl
 
     start = 0
     for found in special.finditer(view):
-        if kind := found.lastgroup:
+        if (kind := found.lastgroup) and not (found[0][0] == "&" and is_letter(found[0])):
             add_text(raw[start : found.start()])
             spelling = raw[found.start() : found.end()]
             tokens.append(Break(spelling) if kind == "break" else verbatim(kind, spelling))
@@ -164,7 +165,7 @@ def is_menu(elements: list[list[Token]]) -> bool:
 
 
 def first_letter(tokens: Sequence[Token]) -> str:
-    words = (re.sub(r"&#?\w+;", "", token.prose) for token in tokens if isinstance(token, Text))
+    words = (token.prose for token in tokens if isinstance(token, Text))
     return next((character for word in words for character in word if character.isalpha()), "")
 
 
@@ -203,4 +204,4 @@ def unnesting_links(write: Writer) -> Writer:
 
 
 def is_link(piece: Piece) -> bool:
-    return isinstance(piece, Tag) and piece.name == "a" and piece.kind in ("open", "word")
+    return isinstance(piece, Tag) and piece.name == "a" and piece.kind != "close"

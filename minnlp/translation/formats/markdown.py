@@ -109,15 +109,14 @@ class Document:
             " " * (line.start - previous) + self.body[line.start : line.end]
             for previous, line in zip(ends, lines, strict=False)
         )
-        page = Page(self.source)
+        page = Page(self.source, in_markdown=True)
         tokens = list(keep_whole(page.tokens(start, view)))
         match tokens:
             case [Tag() as first, Break(), *_]:  # alone on its line, even an inline tag starts the block
                 tokens[0] = replace(first, is_boundary=True)
         if isinstance(last := tokens[-1], KeptTag) and last.is_boundary:
             self.kept_until = self.end_tag_of(last.name, end - len(last.raw))
-        writer = partial(page.writer, keep_empty_lines=False)  # an empty line would end the block
-        return Block(start, end, parts_of(tokens, self.source, start, writer))
+        return Block(start, end, page.parts(tokens, start))
 
     def end_tag_of(self, name: str, start: int) -> int:
         depth = 0

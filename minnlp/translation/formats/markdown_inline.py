@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 import pyromark
 from pyromark import Options
 
+from minnlp.data.sentences import word_set
 from minnlp.translation.formats import entities
 from minnlp.translation.formats.html import TEMPLATE_STATEMENT, TEMPLATE_VALUE, Page, keep_whole
 from minnlp.translation.formats.inline import Source, Tag, Token, first_letter, kept, text_tokens, verbatim
-from minnlp.translation.formats.wrapping import Text, TextOf, escaped, passage, rewrap
+from minnlp.translation.formats.wrapping import TextOf, escaped, passage, rewrap
 from minnlp.translation.prose import Part, Piece
 
 GITHUB = (
@@ -25,8 +26,9 @@ GITHUB = (
     | Options.ENABLE_GFM
 )
 ELEMENTS = {"Emphasis": "em", "Strong": "strong", "Strikethrough": "del", "Link": "a", "Image": "img"}
-WORDS = ("Code", "InlineMath", "DisplayMath")
-INLINE_EVENTS = {*ELEMENTS, *WORDS, "Text", "InlineHtml", "FootnoteReference", "SoftBreak", "HardBreak"}
+INLINE_EVENTS = {*ELEMENTS} | word_set(
+    "Text Code InlineMath DisplayMath InlineHtml FootnoteReference SoftBreak HardBreak"
+)
 
 PUNCTUATION = r"[!-/:-@\[-`{-~]"
 MARGIN = re.compile(r"[ \t>]*")
@@ -38,8 +40,10 @@ FOOTNOTE = r"\[\^[^\s\[\]]+\]"
 DIRECTIVE = r"\[![A-Za-z]+\]|\[TOC\]|\[\[_TOC_\]\]"
 SPECIAL = re.compile(
     rf"\\{PUNCTUATION}|(?P<break>(?<![ \t])[ \t]*+\r?\n{MARGIN.pattern})|(?P<point>{FOOTNOTE})"
-    rf"|(?P<word>{URL}|{EMOJI_CODE}|{MENTION}|{TEMPLATE_VALUE})|(?P<boundary>{TEMPLATE_STATEMENT}|{DIRECTIVE})"
+    rf"|(?P<word>{URL}|{EMOJI_CODE}|{MENTION}|{TEMPLATE_VALUE}|{entities.ENTITY.pattern})"
+    rf"|(?P<boundary>{TEMPLATE_STATEMENT}|{DIRECTIVE})"
 )
+SPECIAL_IN_TITLE = re.compile(rf"\\{PUNCTUATION}|(?P<word>{entities.ENTITY.pattern})")
 TITLE = re.compile(r"""(?<=\s)("(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|\((?:[^()\\\n]|\\.)*+\))\s*\)?\Z""")
 
 
@@ -56,6 +60,13 @@ class LabelledEnd(Tag):
     """The end of `[text]` or `[text][]`. Its text is its label, so a translation has to name the label."""
 
     label: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class WordlessLink(Tag):
+    """A badge, or a link round a name in code. It moves as one word."""
+
+    tokens: Sequence[Token] = ()
 
 
 def events_of(text: str, resolve_label: Any = None) -> Iterator[Event]:
@@ -117,10 +128,13 @@ class InlineReader:
             self.tokens.append(verbatim("boundary", raw, "br"))
             return
         raw = self.take(start, end)
-        tag = verbatim("word" if event.name in WORDS else "point", raw)
-        if event.name == "InlineHtml" and len(found := Page(self.source).tokens(start, raw)) == 1:
-            tag = found[0] if isinstance(found[0], Tag) else tag
-        self.tokens.append(tag)
+        if event.name == "InlineHtml":
+            tag, *more = Page(self.source, in_markdown=True).tokens(start, raw)
+            self.tokens.append(verbatim("point", raw) if more else tag)
+        elif event.name == "FootnoteReference":
+            self.tokens.append(verbatim("point", raw, "a"))
+        else:
+            self.tokens.append(verbatim("word", raw))
 
     def open(self, event: Event) -> None:
         doubled = event.name in ("Strong", "Image") or self.source.text.startswith("~~", event.start)
@@ -152,14 +166,19 @@ class InlineReader:
             is_nested = any(outer.name == "Image" for _, outer in self.opened)
             described = [token.raw for token in alt] if is_nested else self.alt_parts(alt, link.start + 2)
             self.tokens[index:] = [Tag("word", ["![", *described, *parts], text[link.start : end], name)]
-        elif not first_letter(self.tokens[index:]):  # a badge, or a name in code
-            inner = kept(self.tokens[index:])
-            self.tokens[index:] = [Tag("word", [*inner, *parts], text[link.start : end], name)]
+            return
+        closing = Tag("close", parts, raw, name, needs_partner=True)
+        if not first_letter(self.tokens[index:]):
+            whole = [*keep_whole(self.tokens[index:]), closing]
+            self.tokens[index:] = [
+                WordlessLink("word", kept(whole), text[link.start : end], name, tokens=whole)
+            ]
         elif is_labelled:
-            label = link.details["id"]
-            self.tokens.append(LabelledEnd("close", parts, raw, name, needs_partner=True, label=label))
+            self.tokens.append(
+                LabelledEnd("close", parts, raw, name, needs_partner=True, label=link.details["id"])
+            )
         else:
-            self.tokens.append(Tag("close", parts, raw, name, needs_partner=True))
+            self.tokens.append(closing)
 
 
 def with_title(raw: str, line: int) -> list[Part]:
@@ -167,10 +186,10 @@ def with_title(raw: str, line: int) -> list[Part]:
     if not (found := TITLE.search(raw)):
         return [raw]
     title = found[1][1:-1]
-    items = [Text(title, unescape(title))]
+    items = text_tokens(title, title, SPECIAL_IN_TITLE, unescape)
 
     def escape(prose: str) -> str:
-        text = re.sub(rf"[\\|{found[1][0]}{found[1][-1]}]", r"\\\g<0>", prose)
+        text = re.sub(rf"[\\|{found[1][0]}{found[1][-1]}]|&(?=#?\w+;)", r"\\\g<0>", prose)
         return text.translate(entities.spellings_in(items))
 
     def write(pieces: Sequence[Piece], text_of: TextOf) -> str:
@@ -180,5 +199,6 @@ def with_title(raw: str, line: int) -> list[Part]:
 
 
 def unescape(text: str) -> str:
-    plain = re.sub(rf"\\({PUNCTUATION})", lambda found: "&amp;" if found[1] == "&" else found[1], text)
-    return entities.decode_letters(plain)
+    """Undo backslashes, and the entities of letters."""
+    pattern = rf"\\({PUNCTUATION})|{entities.ENTITY.pattern}"
+    return re.sub(pattern, lambda found: found[1] or entities.decode_letters(found[0]), text)

@@ -4,7 +4,6 @@ Whether `*` or `[` means something depends on all that is around it. Instead of 
 the parser: of three spellings, from the plainest to the safest, the first that reads back right is used.
 """
 
-import html
 import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
@@ -22,12 +21,14 @@ from minnlp.translation.formats.markdown_inline import (
     URL,
     InlineReader,
     LabelledEnd,
+    WordlessLink,
     events_of,
 )
 from minnlp.translation.formats.wrapping import Break, Text, TextOf, escaped, merged, rewrap, source_text
 from minnlp.translation.prose import Markup, Piece
 
-BACKSLASH = re.compile(rf"\\(?={PUNCTUATION}|\s|$)")
+STARTS_ESCAPE = re.compile(rf"\\(?={PUNCTUATION}|\s|$)|&(?=#?\w+;)")
+ESCAPED_MARK = re.compile(r"\\([*_\[\]<>#$~`])")
 COULD_BE_MARKUP = re.compile(
     r"[`*\[\]~$]|(?<![^\W_])_|_(?![^\W_])|<(?! )|!$|^\(|\{(?=[{%])|:(?=//|\w[\w+-]*:)|(?<=www)\.|(?<!\w)@"
 )
@@ -64,12 +65,15 @@ class InlineWriter:
 
     def spell(self, pieces: list[Piece], text_of: TextOf, escape_all: bool) -> str:
         letters = entities.spellings_in(self.tokens)
+        source = "".join(token.raw for token in self.tokens if isinstance(token, Text))
+        always = {*ESCAPED_MARK.findall(source), *("|" if self.place == "cell" else "")}
 
         def escape(prose: str) -> str:
-            prose = BACKSLASH.sub(r"\\\\", prose)
+            places = {found.start() for found in STARTS_ESCAPE.finditer(prose)}
             if escape_all:
-                prose = COULD_BE_MARKUP.sub(r"\\\g<0>", prose)
-            return (prose.replace("|", r"\|") if self.place == "cell" else prose).translate(letters)
+                places |= {found.start() for found in COULD_BE_MARKUP.finditer(prose)}
+            marked = ("\\" * (place in places or mark in always) + mark for place, mark in enumerate(prose))
+            return "".join(marked).translate(letters)
 
         written = escaped(pieces, escape)
         if escape_all and self.place == "paragraph" and isinstance(written[0], str):
@@ -93,16 +97,21 @@ class InlineWriter:
         ):
             return False
         tokens = InlineReader(source, events[1:-1], lambda alt, _: kept(alt)).tokens
-        found = (token.prose if isinstance(token, Text) else token for token in tokens)
-        return outline(item for item in found if not isinstance(item, Break)) == outline([opening, *pieces])
+        return outline(tokens) == outline([opening, *pieces])
 
     def resolve_label(self, link: dict[str, str]) -> tuple[str, str] | None:
         return ("", "") if link["reference"].casefold() in self.labels else None
 
 
-def outline(pieces: Iterable[Piece]) -> str:
-    text = "".join(piece if isinstance(piece, str) else "\0" for piece in pieces)
-    return "".join(html.unescape(text).split())
+def outline(items: Iterable[Piece | Token]) -> str:
+    """The prose without its white space, and a NUL for each tag."""
+
+    def show(item: Piece | Token) -> str:
+        if isinstance(item, Markup):
+            return outline(item.tokens) if isinstance(item, WordlessLink) else "\0"
+        return item.prose if isinstance(item, Text) else "" if isinstance(item, Break) else item
+
+    return "".join("".join(map(show, items)).split())
 
 
 def tidied(pieces: Sequence[Piece]) -> list[Piece]:
@@ -136,7 +145,9 @@ def run_together(before: Piece, after: Piece) -> bool:
     if is_url(before):
         return not is_kind(after, "close") and not AFTER_URL.match(right)
     if isinstance(after, Tag) and left[-1:].isalnum() and SPECIAL.fullmatch(right):
-        return after.kind == "word"
+        return after.kind == "word" and not right.startswith("&")
+    if (is_kind(after, "open") and right[0] == "~") or (is_kind(before, "close") and left[0] == "~"):
+        return left[-1:].isalnum() or right[0].isalnum()  # parsers disagree about strikethrough inside a word
     return left[-1:] == right[0] and right[0] in "`$"
 
 

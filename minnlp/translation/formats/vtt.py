@@ -1,10 +1,13 @@
 """WebVTT subtitles, read by webvtt-py. Notes, styles, regions and the cues' names and settings are kept."""
 
+import html
+from functools import partial
+
 import webvtt
 from webvtt.errors import MalformedCaptionError, MalformedFileError
 
 from minnlp.errors import MinnlpError
-from minnlp.translation.formats import cues, entities
+from minnlp.translation.formats import cues
 from minnlp.translation.prose import Part
 
 
@@ -17,4 +20,4 @@ def split(document: str) -> list[Part]:
         raise MinnlpError("line 1: not WebVTT; start the file with WEBVTT, or give --format srt") from error
     except MalformedCaptionError as error:
         raise MinnlpError(f"a cue's times are wrong ({error}); correct them") from error
-    return cues.split(document, [caption.lines for caption in captions], entities.escape)
+    return cues.split(document, [caption.lines for caption in captions], partial(html.escape, quote=False))

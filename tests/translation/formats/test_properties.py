@@ -73,7 +73,9 @@ def test_a_damaged_document_is_kept_whole_or_refused(format):
     for document in documents(format):
         for _ in range(3):
             place = rng.randrange(len(document))
-            document = document[:place] + rng.choice([*HOSTILE, "\n", "\n\n"]) + document[place + rng.randrange(4) :]
+            document = (
+                document[:place] + rng.choice([*HOSTILE, "\n", "\n\n"]) + document[place + rng.randrange(4) :]
+            )
         try:
             parts = formats.split(document, format, **options(format))
         except MinnlpError as error:
@@ -92,13 +94,22 @@ def test_a_passage_knows_its_line(path):
 
 @pytest.mark.parametrize(
     ("name", "format"),
-    [(None, "text"), ("dev.en", "text"), ("dev.cs", "text"), ("README.MD", "markdown"), ("a.pot.GZ", "po"), ("a.tsv", "table")],
+    [
+        (None, "text"),
+        ("dev.en", "text"),
+        ("dev.cs", "text"),
+        ("README.MD", "markdown"),
+        ("a.pot.GZ", "po"),
+        ("a.tsv", "table"),
+    ],
 )
 def test_the_name_shows_the_format(name, format):
     assert formats.format_of(name) == format
 
 
-@pytest.mark.parametrize("ending", ["docx", "pdf", "json", "yaml", "xliff", "tex", "xlsx", "jsonl", "ass", "py"])
+@pytest.mark.parametrize(
+    "ending", ["docx", "pdf", "json", "yaml", "xliff", "tex", "xlsx", "jsonl", "ass", "py"]
+)
 def test_other_structured_formats_are_refused_by_name(ending):
     with pytest.raises(MinnlpError, match=rf"\.{ending} files cannot be translated; .*--format text"):
         formats.format_of(f"a.{ending.upper()}")
