@@ -37,7 +37,8 @@ URL = r"(?<![^\W_])(?:https?://|www\.)(?:[^\s<()]*\([^\s<()]*\))*(?:[^\s<()]*[^\
 EMOJI_CODE = r"(?<![\w:]):[a-z][a-z0-9_+-]*:(?![\w:])"
 MENTION = r"(?<![\w.+-])@[A-Za-z0-9][\w/-]*"
 FOOTNOTE = r"\[\^[^\s\[\]]+\]"
-DIRECTIVE = r"\[![A-Za-z]+\]|\[TOC\]|\[\[_TOC_\]\]"
+# Alerts and tables of contents, and the admonitions of MkDocs and Docusaurus.
+DIRECTIVE = r'\[![A-Za-z]+\]|\[TOC\]|\[\[_TOC_\]\]|(?m:^(?::::.*|(?:!!!|\?\?\?\+?) [a-z]+(?: ".*")?\r?)$)'
 SPECIAL = re.compile(
     rf"\\{PUNCTUATION}|(?P<break>(?<![ \t])[ \t]*+\r?\n{MARGIN.pattern})|(?P<point>{FOOTNOTE})"
     rf"|(?P<word>{URL}|{EMOJI_CODE}|{MENTION}|{TEMPLATE_VALUE}|{entities.ENTITY.pattern})"

@@ -28,7 +28,7 @@ from minnlp.translation.formats.wrapping import Break, Text, TextOf, escaped, me
 from minnlp.translation.prose import Markup, Piece
 
 STARTS_ESCAPE = re.compile(rf"\\(?={PUNCTUATION}|\s|$)|&(?=#?\w+;)")
-ESCAPED_MARK = re.compile(r"\\([*_\[\]<>#$~`])")
+ESCAPED_MARK = re.compile(r"\\([*_\[\]<>#$~`|])")
 COULD_BE_MARKUP = re.compile(
     r"[`*\[\]~$]|(?<![^\W_])_|_(?![^\W_])|<(?! )|!$|^\(|\{(?=[{%])|:(?=//|\w[\w+-]*:)|(?<=www)\.|(?<!\w)@"
 )
@@ -66,7 +66,7 @@ class InlineWriter:
     def spell(self, pieces: list[Piece], text_of: TextOf, escape_all: bool) -> str:
         letters = entities.spellings_in(self.tokens)
         source = "".join(token.raw for token in self.tokens if isinstance(token, Text))
-        always = {*ESCAPED_MARK.findall(source), *("|" if self.place == "cell" else "")}
+        always = {*ESCAPED_MARK.findall(source), *(mark for mark in "|~" if mark not in source)}
 
         def escape(prose: str) -> str:
             places = {found.start() for found in STARTS_ESCAPE.finditer(prose)}

@@ -7,7 +7,7 @@ import textwrap
 WORDS = "the a small house garden opens today and we sell old bread on Monday".split()  # noqa: SIM905
 MARKDOWN_INLINE = """*{}*|**{}**|_{}_|~~{}~~|***{}***|[{}](/u)|[{}](/u "a title")|[{}][ref]|[ref]|[ref][]
     |`co*de`|$x_1$|![{}](p.png)|[![{}](b.svg)](/ci)|<b>{}</b>|<kbd>Ctrl</kbd>|<http://a.b>|https://a.b/c_d
-    |&amp;|caf&eacute;|\\*|note[^1]|<img alt="{}">|snake_case|é🍕"""
+    |&amp;|caf&eacute;|\\*|note[^1]|<img alt="{}">|snake_case|ß🍕"""
 HTML_INLINE = """<b>{}</b>|<a href="/u" title="a title">{}</a>|<i><b>{}</b> too</i>|<code>x <b>y</b></code>
     |<br>|&lt;|<img src=p.png alt=Green>|<span translate="no">{}</span>|<!-- note -->|&nbsp;|caf&eacute;
     |<input placeholder='{}'>"""
