@@ -97,7 +97,7 @@ class Events(HTMLParser):
     handle_decl = handle_pi = unknown_decl = handle_comment  # type: ignore[assignment]
 
     def parse_marked_section(self, i: int, report: int = 1) -> int:
-        return self.parse_bogus_comment(i)  # type: ignore[attr-defined]  # as in browsers; Python's may raise
+        return self.parse_bogus_comment(i)  # as in browsers; Python's may raise
 
 
 def split(document: str, language: str | None = None) -> list[Part]:

@@ -36,7 +36,7 @@ INLINE_TAG = rf"</?(?:{'|'.join(sorted(INLINE - {'textarea'}))})[\s/>]"
 STARTS_BLOCK = re.compile(rf"(?:[-+*_=:#]+|\d+[.)])$|[>|]|[-:]+\||```|~~~|\$\$|\[\^|(?!{INLINE_TAG}|<http)<")
 BLOCK_MARK = re.compile(r"^(\d*)([-+#>=:|]|(?<=\d)[.)](?= |$))")
 # A paragraph alone may start with these, but not one in a list or under another line.
-CHANGES_CONTAINER = re.compile(r"\[[ xX]\]|[-+*_=:| ]+(?:\r|\n|$)")
+CHANGES_CONTAINER = re.compile(r"\[[ xX]\](?![(\[])|[-+*_=:| ]+(?:\r|\n|$)")
 AFTER_URL = re.compile(r"[?!.,:;)'\"]*(?:\s|$)")
 
 

@@ -18,6 +18,11 @@ from minnlp.translation.formats.lines import Line, lines_of
 from minnlp.translation.prose import Part, Passage
 
 MARK = "# Machine translation"  # and not "fuzzy", since programs ignore fuzzy messages
+UTF_8 = {
+    "MIME-Version": "1.0",
+    "Content-Type": "text/plain; charset=UTF-8",
+    "Content-Transfer-Encoding": "8bit",
+}
 MAX_PLURAL_FORMS = 6
 LINE = re.compile(r'\s*(?:#.*|(?:msg(?:ctxt|id|id_plural|str(?:\[\d\])?) +)?"(?:[^"\\]|\\.)*+"\s*)?')
 ENTRY_GOES_ON = re.compile(r'\s*(?:"|msgid_plural|msgstr)')
@@ -119,7 +124,7 @@ def complete(fields: dict[str, str], language: str, entries: list[Entry]) -> dic
         )
     needed = {} if is_same else {"Language": language}
     if "charset=utf-8" not in fields.get("Content-Type", "").lower():
-        needed["Content-Type"] = "text/plain; charset=UTF-8"
+        needed |= UTF_8
     if (written and not is_same) or not PLURAL_FORMS.match(fields.get("Plural-Forms", "")):
         has_plurals = any(entry.message.pluralizable for entry in entries)
         if has_plurals or "Plural-Forms" in fields:

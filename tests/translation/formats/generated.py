@@ -99,7 +99,7 @@ def table(rng):
     file = io.StringIO()
     writer = csv.writer(file, delimiter=rng.choice(",;\t"), lineterminator="\n")
     writer.writerow(["id", "text", "note"])
-    writer.writerows([n, wrapped(rng, '"{}"|{},|{};'), 'as "it" is'] for n in range(4))
+    writer.writerows([n, wrapped(rng, '"{}"|{}|{}|{},'), 'as "it" is'] for n in range(4))
     return file.getvalue()
 
 

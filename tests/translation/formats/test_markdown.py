@@ -90,7 +90,7 @@ def arranging(*template):
         ("a _b_ c", ["Haus", 0, "tür", 1], "Haus<em>tür</em>"),
         ("a `b` `c`", [1, 0, " x"], "`c` `b` x"),
         ("see http://a.b now", ["die", 0, "-Seite"], "die http://a.b -Seite"),
-        ("a [b](u) [c](v)", [0, "x ", 2, "y", 3, " z", 1], "[x](u) [y](v) z"),
+        ("see [b](u) or [c](v)", [0, "x ", 2, "y", 3, " z", 1], "[x](u) [y](v) z"),
     ],
 )
 def test_markup_still_parses_where_it_lands(source, template, expected):

@@ -32,7 +32,12 @@ msgstr ""
 #~ msgid "Gone"
 #~ msgstr ""
 """
-GERMAN = 'msgid ""\nmsgstr "Language: de_AT\\nContent-Type: text/plain; charset=UTF-8\\n"\n\nmsgid "a"\nmsgstr "b"\n'
+GERMAN = r"""msgid ""
+msgstr "Language: de_AT\nContent-Type: text/plain; charset=UTF-8\n"
+
+msgid "a"
+msgstr "b"
+"""
 
 
 def compiled(catalogue, path):

@@ -7,7 +7,7 @@ from tests.translation.formats.stand_ins import changing, prose_in, saying, tran
 
 FILM = (Path(__file__).parent / "samples" / "film.srt").read_text()
 SRT = "1\n00:00:01,000 --> 00:00:02,000\n"
-VTT = "WEBVTT Title\n\nSTYLE\n::cue { color: red }\n\nNOTE a note\n\nfirst cue\n00:01.000 --> 00:02.000 line:0\n"
+VTT = "WEBVTT Title\n\nSTYLE\n::cue {}\n\nNOTE a note\n\nfirst cue\n00:01.000 --> 00:02.000 line:0\n"
 
 
 def test_a_cue_is_whole_and_two_speakers_stay_apart():
