@@ -57,7 +57,8 @@ def choose_text(table: Table, columns: Sequence[Column], label: int | None) -> l
     prose = [index for index in free if is_prose(columns[index])]
     if prose and not table.has_header:  # as in AG News: a title, then a description
         return prose
-    candidates = prose or free or [index for index in range(len(columns)) if index != label]
+    others = [index for index, name in enumerate(table.columns) if index != label and fold(name) != "id"]
+    candidates = prose or free or others
     if len(candidates) != 1:
         raise ambiguous(table, candidates, "the text", "--text COLUMN, once for each column to join")
     return candidates

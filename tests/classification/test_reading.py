@@ -69,6 +69,7 @@ def test_an_ambiguous_choice_is_asked_for_and_then_remembered(tmp_path):
     [
         ("a.csv", "label,text\na,one thing\n ,another\n", "line 3: has no label"),
         ("a.csv", "label,text\n", "no rows"),
+        ("a.csv", "id,label\n1,a\n2,b\n", "cannot tell which column is the text"),
         ("a.csv", "label,text\na,one thing\na,another\n", "every row has the label 'a'"),
         ("a.txt", "One thing to say.\nAnother thing to say.\n", "has one column"),
         ("a.txt", "__label__a one\nanother\n", "line 2: has no label"),

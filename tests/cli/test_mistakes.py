@@ -136,6 +136,14 @@ def test_a_full_disk_or_an_interruption_leaves_the_old_output(run, line, failure
     )
 
 
+def test_finetune_says_which_way_it_trains(run):
+    Path("pairs.csv").write_text("Roumain;Anglais\nsupa;soup\n", encoding="utf-8")
+    status, printed = run("finetune --model t5 --train pairs.csv --from en --to ro --max-steps 1 -o out")
+    assert (
+        status == 0 and "column 'Anglais', the target 'Roumain'" in printed and "'soup' → 'supa'" in printed
+    )
+
+
 def places(value, path=()):
     """The path to each value inside a JSON value, with a list's first item standing for the rest."""
     inner = (

@@ -55,6 +55,7 @@ def test_globs_are_aligned_file_by_file(save, tmp_path):
         ("summary,story\nYes.,Da.", "story", None),
         ("Anglais,Roumain\nYes.,Da.", "ro", "en"),
         ("Englisch\tDeutsch\nYes.\tDa.", "de", "en"),
+        ("Exported:,2024-05-01\nBy:,Ana\n\nEnglisch,Deutsch\nYes.,Da.", "de", "en"),
         ("eng;deu\nYes.;Da.", "de", "en"),
         ("eng_Latn,ron_Latn\nYes.,Da.", "ro", "en"),
         ('{"en": ["Yes."], "ro": ["Da."]}', "ro", "en"),

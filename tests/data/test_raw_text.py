@@ -8,7 +8,11 @@ from hypothesis import strategies as st
 
 from minnlp.data.tagged import parse_tagged, read_tagged
 from minnlp.data.tagged.raw_text import split_sentences, text_to_conllu
-from minnlp.data.tagged.words import split_words
+from minnlp.data.tagged.words import Conventions, split_tokens
+
+
+def split_words(sentence, conventions=None):
+    return [word for _, words, _ in split_tokens(sentence, conventions or Conventions()) for word in words]
 
 
 @pytest.mark.parametrize(

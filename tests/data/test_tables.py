@@ -107,6 +107,7 @@ def test_places_are_the_lines_that_rows_start_on(save):
         ('"3","Short title","Some words"\n"4","Another","More words"\n', False),
         ("question,Why\nquestion,How\nanswer,So\n", False),
         ("en,Hello\nfr,Salut\nen,Bye\n", False),
+        ("cy,Bore da.\n" + "en,Hello.\nfr,Salut.\n" * 3, False),
         ("-,-\nIt is small.,Este mică.\n", False),
         ("Da.,No.\nIt is small.,Este mică.\n", False),
         ("good,fine film\nbad,dull plot\n" * 2, False),
@@ -137,6 +138,7 @@ def test_header_can_be_stated_or_hinted(save):
     "text",
     [
         "no,nu\nyes,da\n",
+        "hi\nwhere is my parcel\n",
         "Introduction,Introducere\nIt is small.,Este mică.\nIt is red.,Este roșie.\n",
         "urgent,Help\n" + "".join(f"{'ab'[i % 2]},This is message {i}.\n" for i in range(30)),
         "How many stars do you give it?,Why?\n1,Dull.\n5,Fine.\n",
@@ -154,6 +156,7 @@ def test_a_first_row_that_could_be_either_is_asked_about(save, text):
     ("text", "message"),
     [
         ("News\n" + BODY, "line 1: could be a title"),
+        ("News,\n" + BODY, "line 1: could be a title"),
         ("News,\n,\n" + BODY, "line 1: could be a title"),
         ("sport,A goal.\n\n" + CLEAN, "line 3: looks like the header"),
         ("Yes.,Da.\nEnglish,Romanian\nNo.,Nu.\n", "line 2: looks like the header"),

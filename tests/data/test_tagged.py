@@ -117,7 +117,7 @@ def test_quotes_that_a_spreadsheet_added_are_removed(read):
     assert contents(read('""""\tA\n"\tB\n"so"\tC\n"a"\t"D"\n')) == ([['"', '"', '"so"', "a"]], [list("ABCD")])
 
 
-@pytest.mark.parametrize("top", ["My corpus\n\n", "Wort\tEtikett\n"])
+@pytest.mark.parametrize("top", ["My corpus\n\n", "Wort\tEtikett\n", "Exported: 2024-05-01\n"])
 def test_a_title_is_skipped_only_above_a_header(read, top):
     with pytest.raises(MinnlpError, match=r"line 1: cannot tell whether .* is a tag or part of a title"):
         read(top + COLUMNS)
@@ -146,6 +146,8 @@ SENTENCE_TAGS = [["DET", "NOUN", "VERB"], ["NOUN", "PUNCT", "NOUN"], ["NUM", "NO
         ("", "{number}\t{word}\t{tag}\n", ""),
         ("Sentence #,Word,POS,Tag\n", "{start},{quoted},X,{tag}\n", ""),
         ("Sentence #\tWord\tPOS\tTag\n", "{start}\t{word}\tX\t{tag}\n", ""),
+        ("word,tag,note\n", "{quoted},{tag},checked\n", "\n"),
+        ("", "doc7 {number} {word} {tag}\n", "\n"),
         ("tag,word,sentence_id\n", "{tag},{quoted},{sentence}\n", ""),
     ],
 )
@@ -163,6 +165,14 @@ def test_spreadsheets_and_sentence_ids(read, header, row, between):
     assert contents(file) == (SENTENCES, SENTENCE_TAGS) and tagged_format(file.lines) == "columns"
     changed = file.retagged([[tag.replace("PUNCT", "SYM") for tag in tags] for tags in SENTENCE_TAGS])
     assert changed == [line.replace("PUNCT", "SYM") for line in file.lines]
+
+
+def test_an_empty_row_does_not_end_a_sentence_that_has_an_id(read):
+    assert contents(read("1 a X\n\n1 b X\n1 c X\n2 d X\n"))[0] == [["a", "b", "c"], ["d"]]
+
+
+def test_the_numbers_of_words_in_short_sentences_are_no_sentence_ids(read):
+    assert contents(read("1 a X\n\n1 b X\n\n1 c X\n2 d X\n\n1 e X\n"))[0] == [["a"], ["b"], ["c", "d"], ["e"]]
 
 
 def test_a_header_names_columns(read):

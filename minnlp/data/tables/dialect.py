@@ -41,8 +41,9 @@ class Dialect:
 def with_line_ends(lines: Iterable[str]) -> Iterator[str]:
     """csv needs them for a cell of several lines. It refuses a stray CR, and spaces after a closing quote."""
     for line in lines:
-        line = line.replace("\r", " ")
-        yield (line.rstrip(" ") if line.rstrip(" ").endswith('"') else line) + "\n"
+        if line[-1:] == " " and line.rstrip(" ").endswith('"'):
+            line = line.rstrip(" ")
+        yield line.replace("\r", " ") + "\n"
 
 
 def find_dialect(name: str, lines: Lines) -> Dialect:

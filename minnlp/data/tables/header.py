@@ -8,7 +8,13 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from minnlp.data.tables.column_names import international_codes, is_common_name
+from minnlp.data.tables.column_names import (
+    COMMON_NAMES,
+    LABEL_NAMES,
+    international_codes,
+    is_common_name,
+    is_named,
+)
 from minnlp.data.tables.rows import Row, fold
 from minnlp.errors import MinnlpError
 
@@ -25,7 +31,7 @@ def find_start(sample: list[Row], header: bool | None, expected: Sequence[str]) 
     rows = [row.cells for row in sample]
     names = {fold(name) for name in expected if not NUMBER.fullmatch(name)}
     top = first_full_row(rows)
-    named = named_header(rows, names, top)
+    named = named_header(sample, names, top)
     if named is not None and all(is_note(sample, index, named) for index in range(named)):
         top, is_header = named, True
     elif header:
@@ -35,10 +41,10 @@ def find_start(sample: list[Row], header: bool | None, expected: Sequence[str]) 
             f"{sample[named].place}: looks like the header, but what is above it could be data; "
             "delete those rows, or add --no-header if every row is data"
         )
-    if not is_header and top and (len(rows[0]) < len(rows[top]) or has_gap(sample, 0, top)):
+    if not is_header and top and could_be_title(sample, top):
         raise MinnlpError(
             f"{sample[0].place}: could be a title, or a row with cells missing; delete it, "
-            "put a header below it, or fill it in"
+            "put a header below it, or add --no-header if it is data"
         )
     if is_header and header is None:
         refuse_units(sample[top + 1 :])
@@ -63,8 +69,15 @@ def first_full_row(rows: list[list[str]]) -> int:
     )
 
 
-def named_header(rows: list[list[str]], expected: set[str], top: int) -> int | None:
+def could_be_title(sample: list[Row], top: int) -> bool:
+    cells = sample[0].cells
+    is_lone_name = filled(cells) == 1 and all(map(could_be_name, cells))
+    return is_lone_name or len(cells) < len(sample[top].cells) or has_gap(sample, 0, top)
+
+
+def named_header(sample: list[Row], expected: set[str], top: int) -> int | None:
     """The first row with every name that the caller expects, or else the fullest with two familiar ones."""
+    rows = [row.cells for row in sample]
     found, fewest = [], min(2, filled(rows[top]))
     for index, cells in enumerate(rows[: MAX_TITLE_ROWS + 1]):
         names = {fold(cell) for cell in cells} - {""}
@@ -72,9 +85,11 @@ def named_header(rows: list[list[str]], expected: set[str], top: int) -> int | N
             continue
         if expected and expected <= names:
             return index
-        familiar = {
-            name for name in names if name in expected or (is_common_name(name) and could_be_name(name))
-        }
+        familiar = {name for name in filter(could_be_name, names) if name in expected or is_common_name(name)}
+        if fewest == 1:  # a text can be "hi" or "English", so one name alone must be a common one, at the top
+            familiar = {name for name in familiar if index < 2 and is_named(name, COMMON_NAMES)}
+        elif index > top and has_gap(sample, index - 1, index) and all(map(could_be_name, cells)):
+            familiar |= {name for name in names if is_common_name(name, international_codes())}
         if len(familiar) >= fewest and familiar - recurring(cells, rows):
             found.append(index)
     return max(found, key=lambda index: filled(rows[index]), default=None)
@@ -114,10 +129,12 @@ def judge_first_row(sample: list[Row], top: int) -> bool:
     columns = {cell: column_of(below, i) for i, cell in enumerate(cells) if cell.strip()}
     labels = [cell for cell, column in columns.items() if holds_numbers(column) or holds_classes(column)]
     above_numbers = any(holds_numbers(columns[cell]) and not NUMBER.fullmatch(cell) for cell in columns)
-    if any(map(is_common_name, labels)):  # a survey's questions can stand beside "id" or "label"
+    if any(
+        is_named(cell, LABEL_NAMES | {"id"}) for cell in labels
+    ):  # a survey's questions can stand beside "id" or "label"
         return True
     if all(map(could_be_name, cells)):
-        if above_numbers or (labels and any(map(is_common_name, cells))):
+        if above_numbers or (labels and any(is_named(cell, COMMON_NAMES) for cell in cells)):
             return True
         if len({fold(cell) for cell in cells if is_common_name(cell, international_codes())}) > 1:
             return True

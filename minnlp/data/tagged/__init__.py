@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from minnlp.data.tables import PARQUET_SUFFIXES, has_suffix
+from minnlp.data.tables import JSON_SUFFIXES, PARQUET_SUFFIXES, has_suffix
 from minnlp.data.tagged.columns import Columns
 from minnlp.data.tagged.conll import EMPTY
 from minnlp.data.tagged.detection import tagged_format
@@ -85,7 +85,9 @@ def tagged_lines(path: str | Path | None) -> list[str]:
     """A file's lines. Parquet, and a JSON array, are read as JSON Lines. None is standard input."""
     if path and has_suffix(path, (*PARQUET_SUFFIXES, ".json")):
         return as_json_lines(path)
-    return list(read_lines(path))
+    lines = list(read_lines(path))
+    is_array = path and has_suffix(path, JSON_SUFFIXES) and "".join(lines[:5]).lstrip().startswith("[")
+    return as_json_lines(str(path)) if is_array else lines
 
 
 def parse_tagged(

@@ -35,7 +35,7 @@ def spaced_cell(line: str) -> re.Pattern[str]:
 @cache
 def separated_cell(separator: str) -> re.Pattern[str]:
     """`csv` does not say where a cell stands, and takes the word " for the start of a quoted cell."""
-    return re.compile(rf' *+("(?:[^"]|"")*+" *+|.*?){separator}')
+    return re.compile(rf' *+("(?:[^"]|"")*+" *+|.*?)(?:{separator}|{separator[0]}(?="))')
 
 
 def unquoted(cells: Sequence[str], separator: str | None) -> list[str]:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
+from minnlp.data.tables.rows import SAMPLE_ROWS
 from minnlp.data.tagged.cells import cell_spans, cells_of, quoted
 from minnlp.data.tagged.conll import EMPTY
 from minnlp.data.tagged.detection import (
@@ -19,6 +20,8 @@ from minnlp.data.tagged.detection import (
 from minnlp.data.tagged.layouts import Word, refuse_same_column
 from minnlp.errors import MinnlpError
 
+TAG_NAMES = [("tag", "tags", "label", "labels"), ("ner", "chunk", "pos", "upos", "xpos")]  # the best first
+NUMBER = re.compile(r"[0-9]{1,9}")
 ID = re.compile(r"\D*\d.*")  # 7, s7 or Sentence: 7
 
 Column = Sequence[str]
@@ -40,6 +43,7 @@ class Columns:
         ids = self.id_columns()
         self.sentence_ids = [index for index in ids if is_sentence_id(self.sample[index])]
         self.word_numbers = [index for index in ids if counts_up(self.sample[index])]
+        self.ids_end_sentences = self.changes_id_within_block()
         usual_word, usual_tag = self.usual_columns(ids)
         self.word = self.find(word, usual_word, WORD_NAMES, self.width)
         # Tags can go into a new last column. Where there is no choice of tags, any name means them.
@@ -58,6 +62,16 @@ class Columns:
             ids.append(index)
         return ids
 
+    def changes_id_within_block(self) -> bool:
+        """Then IDs alone end sentences, and an empty row ends none. Otherwise they may be documents' IDs."""
+        lines = self.lines[self.start : self.start + SAMPLE_ROWS] if self.sentence_ids else []
+        return any(
+            after[index] not in ("", before[index])
+            for before, after in pairwise(cells_of(line, self.separator) for line in lines)
+            if any(before) and len(before) == len(after) == self.width
+            for index in self.sentence_ids
+        )
+
     def usual_columns(self, ids: list[int]) -> tuple[int, int]:
         """The word comes first and the tag last. Some corpora have their two columns the other way round."""
         rest = [index for index, column in enumerate(self.sample) if index not in ids and any(column)] or [0]
@@ -65,7 +79,11 @@ class Columns:
         if word is None:
             is_reversed = [holds_tags(self.sample[index]) for index in rest if self.sample] == [True, False]
             word = rest[is_reversed]
-        return word, next((index for index in reversed(rest) if index != word), self.width)
+        rest = [index for index in rest if index != word]
+        named = [
+            [index for index in rest if self.names and self.names[index] in names] for names in TAG_NAMES
+        ]
+        return word, next(filter(None, [*named, rest]), [self.width])[-1]
 
     def find(self, wanted: str | None, usual: int, aliases: Sequence[str], count: int) -> int:
         """`wanted` is a number up to `count`, a name in the header, or an alias of the usual column."""
@@ -85,14 +103,13 @@ class Columns:
         words: list[Word] = []
         last_ids: dict[int, str] = {}
         has_ids, is_first = self.sentence_ids or self.word_numbers, not self.header
-        for number, line in enumerate([*self.lines[self.start :], ""], start=self.start + 1):
+        for number, line in enumerate(self.lines[self.start :], start=self.start + 1):
             cells = cells_of(line, self.separator)
-            if (not any(map(str.strip, cells)) and len(cells) <= self.width) or cells[
-                0
-            ].upper() == "-DOCSTART-":
-                if words:
+            is_empty = not line.strip() or (not any(cells) and len(cells) <= self.width)
+            if is_empty or cells[0].upper() == "-DOCSTART-":
+                if words and not self.ids_end_sentences:
                     yield words
-                words = []
+                    words = []
             elif cells != self.header and (words or not self.is_comment(line, cells)):
                 if len(cells) != self.width:
                     cells = self.fit_to_width(cells, number)
@@ -103,18 +120,19 @@ class Columns:
                     yield words
                     words = []
                 words.append((number, cells[self.word], cells[self.tag] if self.tag < self.width else EMPTY))
+        if words:
+            yield words
 
     def starts_sentence(self, cells: list[str], last_ids: dict[int, str]) -> bool:
         """Whether a sentence's ID changes here, or the words' numbers start again. Updates `last_ids`."""
-        ids = {index: cells[index] for index in self.sentence_ids + self.word_numbers if cells[index]}
-        starts = any(
-            id != last_ids.get(index)
-            if index in self.sentence_ids
-            else id in ("0", "1") and last_ids.get(index) != str(int(id) - 1)
-            for index, id in ids.items()
+        is_new = any(cells[index] not in ("", last_ids.get(index)) for index in self.sentence_ids)
+        restarts = any(
+            cells[index] in ("0", "1") and last_ids.get(index) != "0" for index in self.word_numbers
         )
-        last_ids.update(ids)
-        return starts
+        last_ids.update(
+            (index, cells[index]) for index in self.sentence_ids + self.word_numbers if cells[index]
+        )
+        return is_new or restarts
 
     def fit_to_width(self, cells: list[str], number: int) -> list[str]:
         """A word that is the separator, written with no quotes as in `,,PUNCT`, makes two empty cells."""
@@ -122,7 +140,7 @@ class Columns:
             return [*cells[: self.word], self.separator.strip(), *cells[self.word + 2 :]]
         raise MinnlpError(
             f"{self.name}, line {number}: {len(cells)} columns where most lines have {self.width}; "
-            "give each word a line with its tag, and leave a blank line between sentences"
+            "give each word a line with its tag, and each sentence a blank line after it, with no title"
         )
 
     def is_comment(self, line: str, cells: list[str]) -> bool:
@@ -131,9 +149,10 @@ class Columns:
         return is_marked and (len(cells) != self.width or " = " in line or self.lacks_tag(cells))
 
     def lacks_tag(self, cells: list[str]) -> bool:
-        """Whether, where tags are in capitals, the tag's place holds a word that no other line has there."""
+        """Whether, where tags are in capitals, the tag's place holds something that no other line has there."""
         tag, others = (cells[self.tag], self.sample[self.tag]) if self.tag < self.width else ("", ())
-        return tag.isalpha() and not tag.isupper() and others.count(tag) <= 1 and holds_tags(others)
+        is_word = any(map(str.isalnum, tag)) and not (tag.isupper() or TAG.fullmatch(tag))
+        return is_word and others.count(tag) <= 1 and holds_tags(others)
 
     def refuse_title(self, cells: list[str], number: int) -> None:
         if self.lacks_tag(cells):
@@ -167,7 +186,10 @@ def is_sentence_id(column: Column) -> bool:
 
 
 def counts_up(column: Column) -> bool:
-    return most(a.isdecimal() and len(a) < 10 and b == str(int(a) + 1) for a, b in pairwise(column))
+    """Whether it numbers words: it mostly rises by one, or else starts again and repeats only its 1."""
+    steps = [(int(a), int(b)) for a, b in pairwise(column) if NUMBER.fullmatch(a) and NUMBER.fullmatch(b)]
+    restarts = any(b < a for a, b in steps) and all(b == a + 1 or b <= 1 for a, b in steps)
+    return restarts or 2 * sum(b == a + 1 for a, b in steps) >= len(column)
 
 
 def holds_tags(column: Column) -> bool:

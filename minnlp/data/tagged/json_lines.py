@@ -47,7 +47,8 @@ class JsonLines:
                 raise MinnlpError(f"{place}: {self.tag!r} does not match the words; give one tag for each")
             if words:
                 yield [
-                    (place.number, as_cell(word), as_cell(tag)) for word, tag in zip(words, tags, strict=True)
+                    (place.number, as_cell(word), as_cell(tag).strip())
+                    for word, tag in zip(words, tags, strict=True)
                 ]
 
     def retag(self, line: str, tags: list[str]) -> str:

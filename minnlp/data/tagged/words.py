@@ -97,7 +97,3 @@ def words_of(token: str, conventions: Conventions) -> list[str]:
     while not token.isalpha() and len(clitics) < 2 and (clitic := CLITIC.search(token)):  # wouldn't've
         token, clitics = token[: clitic.start()], [clitic[0], *clitics]
     return [token, *clitics]
-
-
-def split_words(sentence: str, conventions: Conventions | None = None) -> list[str]:
-    return [word for _, words, _ in split_tokens(sentence, conventions or Conventions()) for word in words]
