@@ -21,7 +21,7 @@ NEW_TURN = re.compile(rf"<v[ .]|(?:{TAG}|\{{\\[^{{}}]*\}}|\s)*(?:[-–—\[(♪�
 COMPLETE = re.compile(rf"[\])♪♫](?:{TAG}|\s)*$")
 SPECIAL = re.compile(
     rf"(?P<close>(?=</){TAG})|(?P<open>{TAG})|(?P<point>{TIMESTAMP.pattern})"
-    r"|(?P<boundary>\{\\[^{}]*\}|[♪♫]+|^(?:[-–—]|>>|&gt;&gt;)|(?<=[>}])[-–—] |^\[|\]$)"
+    r"|(?P<boundary>\{\\[^{}]*\}|[\[\]♪♫]|^(?:[-–—]|>>|&gt;&gt;)|(?<=[>}])[-–—] )"
     rf"|(?P<word>{entities.ENTITY.pattern})"
 )
 NEVER_FIRST = re.compile(r"[-–—]|\d+[:.,]\d+[:.,]\d")  # it would look like another speaker, or like times

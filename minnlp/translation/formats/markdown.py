@@ -29,7 +29,6 @@ FRONT_MATTER = re.compile(
     r"\A(---|\+\+\+)[ \t]*\r?\n(?!\s*\n).*?^(?:\1|\.\.\.)[ \t]*\r?$", re.DOTALL | re.MULTILINE
 )
 CONTENT = {*INLINE_EVENTS, "Html"}
-PLACES = {"Heading": "heading", "TableCell": "cell"}
 HEADING_MARK = re.compile(r"#{1,6}\s")
 LINK_IN_PAGE = re.compile(r"""(?:\]\(<?|\]: *<?|href=["']?)#([^\s"'<>)]+)""")
 
@@ -60,26 +59,32 @@ class Document:
         self.kept_until = 0  # the end of an HTML element that is not translated and holds several blocks
 
     def blocks(self) -> Iterator[Block]:
-        container = ""  # the block that has just started, if any; a tight list has text outside paragraphs
+        opening = None  # of the block that has just started; a tight list also has text after a block's end
         for is_content, same in groupby(events_of(self.body), key=lambda event: event.name in CONTENT):
             events = list(same)
             if not is_content:
-                container = events[-1].name if events[-1].edge == "Start" else ""
-                is_underlined = container == "Heading" and not HEADING_MARK.match(self.body, events[-1].start)
-            elif container != "CodeBlock" and events[0].start >= self.kept_until:
-                if container == "HtmlBlock":
-                    yield self.html_block(events)
-                else:
-                    place = "paragraph" if is_underlined else PLACES.get(container, "paragraph")
-                    yield self.text_block(
-                        events, place, self.anchor_of(events) if container == "Heading" else None
-                    )
+                opening = events[-1] if events[-1].edge == "Start" else None
+            elif events[0].start >= self.kept_until and (block := self.block(opening, events)):
+                yield block
         yield from self.titles_of_definitions()
 
-    def text_block(self, events: list[Event], place: str, anchor: str | None) -> Block:
+    def block(self, opening: Event | None, content: list[Event]) -> Block | None:
+        match opening:
+            case Event(name="CodeBlock"):
+                return None
+            case Event(name="HtmlBlock"):
+                return self.html_block(content)
+            case Event(name="TableCell"):
+                return self.text_block(content, "cell")
+            case Event(name="Heading", start=start):
+                place = "heading" if HEADING_MARK.match(self.body, start) else "paragraph"  # if underlined
+                return self.text_block(content, place, self.anchor_of(content))
+        return self.text_block(content, "paragraph")
+
+    def text_block(self, events: list[Event], place: str, anchor: str = "") -> Block:
         alt_place = "cell" if place == "cell" else "alt"
         reader = InlineReader(self.source, events, partial(self.alt_parts, alt_place))
-        anchors = [anchor] if anchor and anchor in self.linked_anchors else []
+        anchors = [anchor] if anchor in self.linked_anchors else []  # for the first passage only
 
         def writer(tokens: list[Token]) -> Writer:
             line, is_whole = self.source.line_at(reader.start), len(tokens) == len(reader.tokens)

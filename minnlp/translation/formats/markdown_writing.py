@@ -90,11 +90,8 @@ class InlineWriter:
         opening = "" if self.place == "paragraph" else "x "
         source = Source(opening + re.sub(r"[\r\n]+[ \t>]*", "\n", text))
         events = list(events_of(source.view, self.resolve_label))
-        if not events or (events[0].name, events[0].start, events[0].end) != (
-            "Paragraph",
-            0,
-            len(source.view),
-        ):
+        blocks = [(event.name, event.start, event.end) for event in events[:1]]
+        if blocks != [("Paragraph", 0, len(source.view))]:
             return False
         tokens = InlineReader(source, events[1:-1], lambda alt, _: kept(alt)).tokens
         return outline(tokens) == outline([opening, *pieces])

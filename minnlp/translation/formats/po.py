@@ -13,6 +13,7 @@ from babel.messages.pofile import PoFileError, PoFileParser, normalize
 
 from minnlp.errors import MinnlpError
 from minnlp.translation.formats import text
+from minnlp.translation.formats.access_keys import with_mark_of, without_mark
 from minnlp.translation.formats.format_strings import with_placeholders_of
 from minnlp.translation.formats.lines import Line, lines_of
 from minnlp.translation.prose import Part, Passage
@@ -162,7 +163,7 @@ def filled(entry: Entry, header: dict[str, str], line_end: str) -> Passage:
 
     def write(translated: list[str]) -> str:
         translations = [
-            with_placeholders_of(id, with_newlines_of(id, string), flags)
+            with_placeholders_of(id, with_newlines_of(id, with_mark_of(id, string)), flags)
             for id, string in zip(ids, translated, strict=True)
         ]
         unchanged = "".join(line.text + line.end for line in [*entry.above, *entry.msgid])
@@ -174,7 +175,7 @@ def filled(entry: Entry, header: dict[str, str], line_end: str) -> Passage:
         ]
         return MARK + line_end + unchanged + line_end.join(statements) + entry.msgstr[-1].end
 
-    return text.embedded(ids, entry.msgid[0].number, write)
+    return text.embedded([without_mark(id) for id in ids], entry.msgid[0].number, write)
 
 
 def forms_of(ids: list[str], count: int, expression: str) -> list[int]:

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import accumulate, islice
 
-from minnlp.data.tables import table_in
+from minnlp.data.tables import Table, table_in
+from minnlp.data.tables.dialect import Dialect
 from minnlp.errors import MinnlpError
 from minnlp.translation.formats import text
 from minnlp.translation.formats.lines import lines_of, with_line_feeds
@@ -25,9 +26,7 @@ def split(document: str, columns: Sequence[str]) -> list[Part]:
 def parts_of(document: str, columns: Sequence[str]) -> Iterator[Part]:
     lines, view = lines_of(document), with_line_feeds(document)
     starts = list(accumulate((len(line.text) + len(line.end) for line in lines), initial=0))
-    is_numbered = columns and all(column.isdecimal() for column in columns)
-    texts = [line.text.removeprefix("\ufeff") for line in lines]  # joined files have a byte-order mark each
-    table, dialect = table_in(texts, NAME, header=None if is_numbered else True, columns=columns)
+    table, dialect = read([line.text for line in lines], columns)
     if not columns:
         raise MinnlpError(f"name the columns to translate with --column; it has {table.describe_columns()}")
     chosen = {table.column(column) for column in columns}
@@ -45,6 +44,16 @@ def parts_of(document: str, columns: Sequence[str]) -> Iterator[Part]:
                 yield text.embedded([value], place.number, write)
                 done = cell.end("cell")
     yield document[done:]
+
+
+def read(lines: list[str], columns: Sequence[str]) -> tuple[Table, Dialect]:
+    lines = [line.removeprefix("\ufeff") for line in lines]  # joined files have a byte-order mark each
+    if not columns or not all(column.isdecimal() for column in columns):
+        return table_in(lines, NAME, header=True, columns=columns)
+    try:
+        return table_in(lines, NAME)
+    except MinnlpError:  # if the first row might be data, it is translated too; any other fault comes again
+        return table_in(lines, NAME, header=False)
 
 
 def cells_at(view: str, start: int, separator: str, has_quotes: bool) -> Iterator[re.Match[str]]:

@@ -94,6 +94,21 @@ def test_a_message_never_breaks_its_format_call(flag, msgid, output, msgstr):
     assert translate(entry, "po", saying(output)).endswith(f'msgstr "{msgstr}"\n')
 
 
+@pytest.mark.parametrize(
+    ("msgid", "prose", "msgstr"),
+    [
+        ("Save _As", "Save As", "%s _Ablegen als"),
+        ("E&xit", "Exit", "%s &Ablegen als"),
+        ("Read the Q&A", "Read the Q&A", "%s Ablegen als"),
+        ("Set file_name", "Set file_name", "%s Ablegen als"),
+    ],
+)
+def test_a_menu_label_keeps_a_keyboard_shortcut(msgid, prose, msgstr):
+    entry = f'msgid "{msgid}"\nmsgstr ""\n'
+    assert prose_in(entry, "po") == [prose]
+    assert translate(entry, "po", saying("%s Ablegen als")).endswith(f'msgstr "{msgstr}"\n')
+
+
 def test_a_message_with_a_terminal_code_is_left_for_a_person():
     assert prose_in('msgid "\\033[1mBold"\nmsgstr ""\n\nmsgid "C:\\\\0"\nmsgstr ""\n', "po") == ["C:\\0"]
 

@@ -23,7 +23,7 @@ def test_a_cue_is_whole_and_two_speakers_stay_apart():
     [
         ("{\\an8}<i>We go\nhome</i>", ["We go home"]),
         ("<i>- Go\n- No</i>", ["Go", "No"]),
-        ("[sighs]\nwe go\nJOHN: No", ["sighs", "we go", "JOHN: No"]),
+        ("[sighs] \nwe go\nJOHN: No", ["sighs", "we go", "JOHN: No"]),
         ("<v Ann>We <c.red>go</c>\n<v Bob>now &amp; then", ["We ⟨go⟩", "now ¤ then"]),
     ],
 )

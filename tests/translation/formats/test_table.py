@@ -15,6 +15,10 @@ def test_columns_are_chosen_by_name_in_any_case_or_by_number():
     ]
 
 
+def test_a_first_row_that_might_be_data_is_translated():
+    assert prose_in("Chair,Stuhl\nLamp,Lampe\n", "table", columns=["1"]) == ["Chair", "Lamp"]
+
+
 @pytest.mark.parametrize(
     ("source", "expected"),
     [
