@@ -20,6 +20,7 @@ plugins:
             show_signature_annotations: true
             merge_init_into_class: true
             show_source: false
+            show_if_no_docstring: true
 markdown_extensions: [tables, pymdownx.superfences, {toc: {permalink: true}}]
 validation:
   anchors: warn

@@ -23,7 +23,7 @@ NOT_RUN = {
     "it needs a GPU": r"--device cuda|check_gpu",
     "it downloads from the hub": r"hf://|^minnlp download|--model \S+/\S+|--model \S*t5-(base|large)",
     "it is a benchmark": r"^python scripts/benchmarks ",
-    "it is a developer's tool": r"^(python|ruff|mypy|lint-imports|mkdocs|msgfmt|\.ci/run)",
+    "it is another program": r"^(python|ruff|mypy|lint-imports|mkdocs|msgfmt|\.ci/run)",
 }
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 # In a block that names no language, the lines that start otherwise are a command's output.
@@ -99,10 +99,12 @@ def cheapened(words):
 def test_these_pages_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     for command in RUN[page]:
-        program, *words = shlex.split(command.rpartition(" | ")[2])
+        feeder, _, last = command.rpartition(" | ")
+        piped_file = feeder.removeprefix("cat ") if feeder.startswith("cat ") else "piped.txt"
+        program, *words = shlex.split(last)
         assert program == "minnlp", f"{command}: if this cannot run here, give the reason in NOT_RUN"
-        provide_inputs([*words, "piped.txt"])
-        with Path("piped.txt").open(encoding="utf-8") as piped:
+        provide_inputs([piped_file, *words])
+        with Path(piped_file).open(encoding="utf-8") as piped:
             monkeypatch.setattr("sys.stdin", piped)
             assert main(cheapened(words)) == 0, f"{command}\n{capsys.readouterr().err}"
 
