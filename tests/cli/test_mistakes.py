@@ -139,9 +139,8 @@ def test_a_full_disk_or_an_interruption_leaves_the_old_output(run, line, failure
 def test_finetune_says_which_way_it_trains(run):
     Path("pairs.csv").write_text("Roumain;Anglais\nsupa;soup\n", encoding="utf-8")
     status, printed = run("finetune --model t5 --train pairs.csv --from en --to ro --max-steps 1 -o out")
-    assert (
-        status == 0 and "column 'Anglais', the target 'Roumain'" in printed and "'soup' → 'supa'" in printed
-    )
+    assert status == 0 and "column 'Anglais', the target 'Roumain'" in printed
+    assert "'soup' → 'supa'" in printed
 
 
 def places(value, path=()):
@@ -155,6 +154,7 @@ def places(value, path=()):
 
 
 TOKEN = {"content": "soup", "special": False}
+UNIGRAM = {"unk_id": 2, "vocab": [[piece, 0] for piece in ("<pad>", "</s>", "<unk>", "▁")]}
 T5_LINE, CLASSIFIER_LINE = (
     "translate --model t5 soup --max-new-tokens 1",
     "classifier evaluate classifier table.csv",
@@ -162,9 +162,9 @@ T5_LINE, CLASSIFIER_LINE = (
 STORED = {
     "t5/config.json": (T5_LINE, None),
     "t5/minnlp.json": (T5_LINE + " --raw --to de", None),
-    "t5/added_tokens.json": (T5_LINE, {"soup": 139}),
-    "t5/tokenizer.json": (T5_LINE, {"added_tokens": [TOKEN | {"id": 139}]}),
-    "t5/tokenizer_config.json": (T5_LINE, {"extra_ids": 9, "added_tokens_decoder": {"139": TOKEN}}),
+    "t5/added_tokens.json": (T5_LINE, {"<extra_id_0>": 139}),
+    "t5/tokenizer.json": (T5_LINE, {"model": UNIGRAM, "added_tokens": [TOKEN | {"id": 4}]}),
+    "t5/tokenizer_config.json": (T5_LINE, {"extra_ids": 9, "added_tokens_decoder": {"49": TOKEN}}),
     "t5/model.safetensors.index.json": (T5_LINE, {"weight_map": {"shared.weight": "shard"}}),
     "classifier/classifier.json": (CLASSIFIER_LINE, None),
 }

@@ -95,6 +95,11 @@ def test_quotation_marks_in_a_corpus_are_text(save, rows):
     assert cells(read_table(save("".join("\t".join(row) + "\n" for row in rows), "corpus.tsv"))) == rows
 
 
+def test_separators_inside_long_quoted_cells_do_not_count(save):
+    table = read_table(save('id,text\n0,"a; b\nc; d\ne; f"\n1,"g; h\ni; j"\n'))
+    assert cells(table) == [["0", "a; b\nc; d\ne; f"], ["1", "g; h\ni; j"]]
+
+
 def test_places_are_the_lines_that_rows_start_on(save):
     path = save('sep=,\nTitle\nlabel,text\na,"two\nlines"\n\nb,one\n')
     assert [f"{row.place}" for row in read_table(path)] == [f"{path}, line 4", f"{path}, line 7"]
@@ -138,6 +143,8 @@ def test_header_can_be_stated_or_hinted(save):
     "text",
     [
         "no,nu\nyes,da\n",
+        "n/a,Bad film\n1,Dull.\n5,Fine.\n",
+        "question,Refund\n" + "".join(f"{'ab'[i % 2]},This is message {i}.\n" for i in range(30)),
         "hi\nwhere is my parcel\n",
         "Introduction,Introducere\nIt is small.,Este mică.\nIt is red.,Este roșie.\n",
         "urgent,Help\n" + "".join(f"{'ab'[i % 2]},This is message {i}.\n" for i in range(30)),

@@ -55,7 +55,7 @@ def find_dialect(name: str, lines: Lines) -> Dialect:
 
 
 def find_separator(sample: list[str], name: str) -> str:
-    """The one that cuts the most rows into the same number of cells."""
+    """The one that cuts the largest share of rows into the same number of cells."""
     named_tsv = ".tsv" in map(str.lower, Path(name).suffixes)
     if named_tsv and any("\t" in line for line in sample):
         return "\t"
@@ -66,8 +66,8 @@ def find_separator(sample: list[str], name: str) -> str:
     return "," if any(line.startswith('"') for line in sample) and not named_tsv else "\t"  # one column
 
 
-def fit(sample: list[str], separator: str) -> tuple[int, int]:
-    """Rows of the commonest width, or 0 if most rows stay whole; then the fewer stray quotes the better."""
+def fit(sample: list[str], separator: str) -> tuple[float, int]:
+    """The share of rows of the commonest width, or 0 if most stay whole. Stray quotes break a tie."""
     dialect = Dialect(separator, quoted=separator != "\t" or quotes_cells(sample))
     rows = []
     with suppress(csv.Error):  # reported with its line when the rows are read
@@ -77,7 +77,7 @@ def fit(sample: list[str], separator: str) -> tuple[int, int]:
     widths = Counter(len(cells) for cells in rows if len(cells) > 1)
     if not widths or 2 * widths.total() < len(rows):
         return 0, 0
-    return max(widths.values()), -sum(cell.count('"') for cells in rows for cell in cells)
+    return max(widths.values()) / len(rows), -sum(cell.count('"') for cells in rows for cell in cells)
 
 
 def quotes_cells(lines: Iterable[str]) -> bool:

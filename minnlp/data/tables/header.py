@@ -19,6 +19,7 @@ from minnlp.data.tables.rows import Row, fold
 from minnlp.errors import MinnlpError
 
 MAX_TITLE_ROWS = 20
+MISSING_VALUES = ("n/a", "#n/a", "na", "nan", "none", "null", "unknown")
 NUMBER = re.compile(r"\s*[-+]?\d[\d.,]*([eE][-+]?\d+)?\s*")
 UNIT = re.compile(r"\s*(\([^()]{1,20}\)|\[[^][]{1,20}\]|[%$€£#°]|°[CF]|[kmc]?[gm]|m?s|EUR|USD)\s*")
 SENTENCE_END = re.compile(r"""[.!?。？！]["'”»]?\s*$""")
@@ -129,12 +130,11 @@ def judge_first_row(sample: list[Row], top: int) -> bool:
     columns = {cell: column_of(below, i) for i, cell in enumerate(cells) if cell.strip()}
     labels = [cell for cell, column in columns.items() if holds_numbers(column) or holds_classes(column)]
     above_numbers = any(holds_numbers(columns[cell]) and not NUMBER.fullmatch(cell) for cell in columns)
-    if any(
-        is_named(cell, LABEL_NAMES | {"id"}) for cell in labels
-    ):  # a survey's questions can stand beside "id" or "label"
-        return True
+    if any(is_named(cell, LABEL_NAMES | {"id"}) for cell in labels):
+        return True  # whatever stands beside it, such as a survey's long questions
     if all(map(could_be_name, cells)):
-        if above_numbers or (labels and any(is_named(cell, COMMON_NAMES) for cell in cells)):
+        names_the_text = any(is_named(cell, COMMON_NAMES) for cell in cells if cell not in labels)
+        if above_numbers or (labels and names_the_text):
             return True
         if len({fold(cell) for cell in cells if is_common_name(cell, international_codes())}) > 1:
             return True
@@ -150,10 +150,11 @@ def judge_first_row(sample: list[Row], top: int) -> bool:
 
 def could_be_name(cell: str) -> bool:
     """A few words that are no sentence, or a cell that a header leaves empty."""
+    if cell.strip() in ("", "#"):
+        return True
     is_prose = len(cell.split()) > 4 or '"' in cell or SENTENCE_END.search(cell)
-    return cell.strip() in ("", "#") or (
-        any(map(str.isalpha, cell)) and not is_prose and not NUMBER.fullmatch(cell)
-    )
+    is_value = NUMBER.fullmatch(cell) or fold(cell) in MISSING_VALUES
+    return any(map(str.isalpha, cell)) and not is_prose and not is_value
 
 
 def holds_numbers(column: Counter[str]) -> bool:

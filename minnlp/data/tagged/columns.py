@@ -140,7 +140,7 @@ class Columns:
             return [*cells[: self.word], self.separator.strip(), *cells[self.word + 2 :]]
         raise MinnlpError(
             f"{self.name}, line {number}: {len(cells)} columns where most lines have {self.width}; "
-            "give each word a line with its tag, and each sentence a blank line after it, with no title"
+            "give each word a line with its tag, put a blank line between sentences, and delete titles"
         )
 
     def is_comment(self, line: str, cells: list[str]) -> bool:
@@ -149,7 +149,7 @@ class Columns:
         return is_marked and (len(cells) != self.width or " = " in line or self.lacks_tag(cells))
 
     def lacks_tag(self, cells: list[str]) -> bool:
-        """Whether, where tags are in capitals, the tag's place holds something that no other line has there."""
+        """Whether the other lines have tags in capitals, and this one has some other text in that place."""
         tag, others = (cells[self.tag], self.sample[self.tag]) if self.tag < self.width else ("", ())
         is_word = any(map(str.isalnum, tag)) and not (tag.isupper() or TAG.fullmatch(tag))
         return is_word and others.count(tag) <= 1 and holds_tags(others)
