@@ -1,4 +1,4 @@
-"""Small random T5s, as twins in minnlp and transformers, that end their sentences at varied steps."""
+"""Small random T5s, in minnlp and in transformers, that end their sentences at varied steps."""
 
 import torch
 from hypothesis import strategies as st
@@ -70,17 +70,17 @@ def random_model(config=TINY, seed=0):
 def in_transformers(model):
     import transformers
 
-    twin = transformers.T5ForConditionalGeneration(
+    theirs = transformers.T5ForConditionalGeneration(
         transformers.T5Config(**config_as_json(model.config))
     ).eval()
-    twin.config.scale_decoder_outputs = model.config.scale_output
+    theirs.config.scale_decoder_outputs = model.config.scale_output
     if not model.config.tied_head:
-        twin.lm_head.weight = torch.nn.Parameter(torch.empty_like(twin.lm_head.weight))
-    weights = dict(twin.named_parameters())
+        theirs.lm_head.weight = torch.nn.Parameter(torch.empty_like(theirs.lm_head.weight))
+    weights = dict(theirs.named_parameters())
     for name, weight in model.named_parameters():
         weights.pop(stored_name(name, model.config)).data.copy_(weight.data)
     assert not weights
-    return twin
+    return theirs
 
 
 def make_searches(sources, **settings):

@@ -26,20 +26,34 @@ def margin(t5, prompt, ours, theirs, beams):
     return abs(steps[0][fork] - steps[1][fork])
 
 
-@pytest.mark.parametrize(
+def stored_ids(data, recorded, beams):
+    path = data / f"t5_small_outputs/{recorded}.{'greedy' if beams == 1 else 'beam4'}.ids"
+    return [list(map(int, line.split())) for line in read_lines(path)]
+
+
+each_run = pytest.mark.parametrize(
     ("corpus", "beams", "bleu"), [(RO, 1, 25.18), (DE, 1, 24.00), (RO, 4, 25.32), (DE, 4, 24.83)]
 )
+
+
+@each_run
+def test_the_stored_ids_of_every_line_give_the_published_bleu(t5, data, corpus, beams, bleu):
+    """The next test holds our ids to these, and this one holds the way from ids to the score."""
+    *_, reference, recorded = corpus
+    texts = [t5.decode(ids, raw=True) for ids in stored_ids(data, recorded, beams)]
+    assert minnlp.bleu(texts, list(read_lines(data / reference))).score == pytest.approx(bleu, abs=0.005)
+
+
+@each_run
 def test_ids_equal_transformers_but_for_near_ties(t5, data, corpus, beams, bleu):
     language, source, reference, recorded = corpus
     prompts = [f"translate English to {language}: {line}" for line in lines(data / source)]
-    path = data / f"t5_small_outputs/{recorded}.{'greedy' if beams == 1 else 'beam4'}.ids"
-    outputs = t5.generate(prompts, beams=beams, max_new_tokens=127, scores=False)
+    stored = stored_ids(data, recorded, beams)[::EVERY]
+    outputs = t5.generate(prompts, beams=beams, max_new_tokens=127, scores=False, raw=True)
     margins = {
         number: margin(t5, prompt, output.ids, expected, beams)
-        for number, (prompt, output, line) in enumerate(
-            zip(prompts, outputs, lines(path), strict=True), start=1
-        )
-        if output.ids != (expected := list(map(int, line.split())))
+        for number, (prompt, output, expected) in enumerate(zip(prompts, outputs, stored, strict=True), 1)
+        if output.ids != expected
     }
     score = minnlp.bleu([output.text for output in outputs], lines(data / reference)).score
     print(f"{language}, {beams} beams: {len(margins)} of {len(prompts)} differ {margins}; BLEU {score:.2f}")

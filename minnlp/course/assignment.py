@@ -10,13 +10,14 @@ from typing import Any
 
 from minnlp.course.bugs import Bug, catalogue
 from minnlp.course.checker.recording import Exercise
+from minnlp.course.source import LIBRARY
 from minnlp.data.text import read_lines
 from minnlp.errors import MinnlpError, UsageError
 
 FOLDER = Path(__file__).parent / "assignments"
 BUILT_IN = ("bleu", "classifier", "training", "tagger", "attention", "cache", "beam", "internals")
 DECLARATION = "assignment.toml"
-KEYS = {"title": str, "forbidden": list, "exercises": dict, "bugs": dict}
+KEYS = {"title": str, "forbidden": list, "withheld": list, "exercises": dict, "bugs": dict}
 ALWAYS_FORBIDDEN = ["minnlp", "transformers", "sacrebleu"]
 
 
@@ -27,6 +28,7 @@ class Assignment:
     exercises: list[Exercise]
     forbidden: list[str]
     bugs: list[Bug]
+    withheld: tuple[str, ...] = ()  # files, folders and "file:function"s that students do not get
     is_partial: bool = False  # some of the declared exercises are handed out solved
 
     @property
@@ -70,7 +72,9 @@ def load_assignment(name: str | Path) -> Assignment:
     bugs = [read_bug(name, entry, exercises, path) for name, entry in declared.get("bugs", {}).items()]
     forbidden = [*ALWAYS_FORBIDDEN, *map(str, declared.get("forbidden", []))]
     folder = path.resolve().parent
-    return Assignment(folder, declared.get("title", folder.name), exercises, forbidden, catalogue() + bugs)
+    withheld = tuple(read_withheld(str(place), exercises, path) for place in declared.get("withheld", []))
+    title = declared.get("title", folder.name)
+    return Assignment(folder, title, exercises, forbidden, catalogue() + bugs, withheld)
 
 
 def read_text(path: Path) -> str:
@@ -81,11 +85,12 @@ def read_declaration(path: Path) -> dict[str, Any]:
     try:
         declared = tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
-        raise MinnlpError(f"{path}: not valid TOML ({error}); mend that line") from error
+        raise MinnlpError(f"{path}: not valid TOML ({error}); fix that line") from error
     for key, value in declared.items():
         if not isinstance(value, KEYS.get(key, ())):
             raise MinnlpError(
-                f'{path}: cannot use {key}; give title = "...", forbidden = [...], [exercises] or [bugs]'
+                f'{path}: cannot use {key}; give title = "...", forbidden = [...], withheld = [...], '
+                "[exercises] or [bugs]"
             )
     if not declared.get("exercises"):
         raise MinnlpError(f'{path}: no exercises; under [exercises], add lines such as "t5/batch.py:pad" = 2')
@@ -97,6 +102,14 @@ def read_exercise(place: str, points: object, path: Path) -> Exercise:
     if not (name and isinstance(points, int | float) and is_points(points)):
         raise MinnlpError(f'{path}: cannot use the exercise {place}; write it as "t5/batch.py:pad" = 2')
     return Exercise(file, name, points)
+
+
+def read_withheld(place: str, exercises: list[Exercise], path: Path) -> str:
+    """A misspelt name would withhold nothing, and so give an answer away."""
+    is_exercise = any(f"{one.file}:{one.name}".startswith(place) for one in exercises)
+    if is_exercise or not (LIBRARY / place.partition(":")[0]).exists():
+        raise MinnlpError(f"{path}: cannot withhold {place}; give a part of minnlp that holds no exercise")
+    return place
 
 
 def read_bug(name: str, entry: object, exercises: list[Exercise], path: Path) -> Bug:

@@ -39,7 +39,7 @@ def solution_of(assignment: Assignment) -> Sources:
         except SyntaxError as error:
             place = f"{assignment.folder / file}, line {error.lineno}"
             raise MinnlpError(f"{place}: {error.msg}; mend it") from error
-    library = {student_path(file): text for file, text in gather(wanted).items()}
+    library = {student_path(file): text for file, text in gather(wanted, assignment.withheld).items()}
     del library[student_path("course/__init__.py")]  # the checker has moved out of that package
     return {path: for_students(text) for path, text in (library | own).items()}
 

@@ -3,7 +3,7 @@
 import ast
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -45,15 +45,25 @@ def split_at_body(source: str, name: str, file: str) -> tuple[str, str, str]:
     return "\n".join(lines[:start]) + "\n", "\n".join(lines[start:end]), "\n" + "\n".join(lines[end:])
 
 
-def blank(source: str, name: str, file: str) -> str:
+def blank(source: str, name: str, file: str, why: str = "is not written yet") -> str:
     before, _, after = split_at_body(source, name, file)
     indent = " " * find_function(source, name, file).body[0].col_offset
-    return f'{before}{indent}raise NotImplementedError("{name} is not written yet"){after}'
+    return f'{before}{indent}raise NotImplementedError("{name} {why}"){after}'
+
+
+def nodes_that_run(node: ast.AST) -> Iterator[ast.AST]:
+    """Like ast.walk, but it skips what stands under `if TYPE_CHECKING:`."""
+    yield node
+    children = list(ast.iter_child_nodes(node))
+    if isinstance(node, ast.If) and getattr(node.test, "id", None) == "TYPE_CHECKING":
+        children = list(node.orelse)
+    for child in children:
+        yield from nodes_that_run(child)
 
 
 def imports(source: str) -> Iterator[tuple[str, list[str]]]:
-    """Each module that is imported anywhere in a file, and the names taken from it."""
-    for node in ast.walk(parse(source)):
+    """Each module that a file imports when it runs, and the names taken from it."""
+    for node in nodes_that_run(parse(source)):
         if isinstance(node, ast.Import):
             yield from ((alias.name, []) for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and node.module:
@@ -75,13 +85,21 @@ def imported_files(source: str) -> list[str]:
     return files
 
 
-def gather(files: Iterable[str]) -> Sources:
-    """These library files and all that they import. Nothing else comes along, as it might hold an answer."""
+def gather(files: Iterable[str], withheld: Sequence[str] = ()) -> Sources:
+    """These library files and all that they import. Nothing else comes along, as it might hold an answer.
+
+    A `withheld` file or folder is left out even if it is imported. A "file:function" loses its body.
+    """
     found: Sources = {}
     waiting = list(files)
     while waiting:
-        if (file := waiting.pop()) not in found:
+        if (file := waiting.pop()) not in found and not file.startswith(tuple(withheld)):
             found[file] = read_library(file)
+            for place in withheld:
+                if place.startswith(f"{file}:"):
+                    found[file] = blank(
+                        found[file], place.partition(":")[2], file, "is not in this assignment"
+                    )
             waiting += imported_files(found[file])
     packages = {(folder / "__init__.py").as_posix() for file in found for folder in Path(file).parents}
     return dict(sorted((dict.fromkeys(packages, "") | found).items()))

@@ -12,9 +12,10 @@ from minnlp.t5.model import T5, DotProduct, apply_mask
 
 
 def is_standard(model: T5) -> bool:
-    """False if the model has a PyTorch hook, a replaced module, another dtype or dropout switched on."""
-    is_float32 = all(parameter.dtype == torch.float32 for parameter in model.parameters())
-    return is_float32 and not has_hooks(model) and outline(model) == standard_outline(model.config)
+    """False if the model has a PyTorch hook, a replaced module, unusual weights or dropout switched on."""
+    kinds = {(type(weight), weight.dtype, weight.layout, weight.device) for weight in model.parameters()}
+    is_plain = kinds == {(nn.Parameter, torch.float32, torch.strided, model.embedding.weight.device)}
+    return is_plain and not has_hooks(model) and outline(model) == standard_outline(model.config)
 
 
 @cache

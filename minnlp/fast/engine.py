@@ -100,7 +100,8 @@ class Engine:
             except torch.OutOfMemoryError:
                 # What has ended is kept. The rest starts again, with no graphs and batches half the size.
                 beams = unfinished[0].settings.beams
-                if max_rows == beams:
+                is_streaming = len(searches) == 1 and searches[0].live[0].ids  # its tokens may be out
+                if max_rows == beams or is_streaming:
                     raise MinnlpError(f"{self.device} has no memory for one input; use fewer beams") from None
                 max_rows = max(beams, min(max_rows, len(unfinished) * beams) // 2)
                 may_use_graphs = False

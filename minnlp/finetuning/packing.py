@@ -21,13 +21,14 @@ WIDTH_STEP = 4  # kernels are built anew for each shape, so keep to few
 
 
 class Packed(NamedTuple):
-    """All are [rows, width]. A token's segment id is the number of its pair."""
+    """All but the last are [rows, width]. A token's segment id is the number of its pair."""
 
     source_ids: Tensor
     source_segments: Tensor
     decoder_ids: Tensor
     target_ids: Tensor
     target_segments: Tensor
+    real_targets: Tensor  # [tokens]: the places in the flattened targets that are not padding
 
 
 def pack_bins(lengths: NDArray[np.int64]) -> list[list[int]]:
@@ -46,27 +47,30 @@ def pack_bins(lengths: NDArray[np.int64]) -> list[list[int]]:
 def pack(pairs: Sequence[tuple[Ids, Ids]], device: torch.device) -> Packed:
     rows = pack_bins(np.array([(len(source), len(target)) for source, target in pairs]))
 
-    def lay_out(sequences: Sequence[Ids], filler: int) -> Tensor:
+    def lay_out(sequences: Sequence[Ids], filler: int) -> NDArray[np.int64]:
         lines = [np.concatenate([sequences[pair] for pair in row] or [[filler]]) for row in rows]
         laid = np.full(
             (len(rows), -(-max(map(len, lines)) // WIDTH_STEP) * WIDTH_STEP), filler, dtype=np.int64
         )
         for row, line in enumerate(lines):
             laid[row, : len(line)] = line
-        return torch.from_numpy(laid).to(device)
+        return laid
 
-    def segments(sequences: Sequence[Ids]) -> Tensor:
+    def segments(sequences: Sequence[Ids]) -> NDArray[np.int64]:
         return lay_out([[pair] * len(ids) for pair, ids in enumerate(sequences)], NO_SEGMENT)
 
     sources, targets = zip(*pairs, strict=True)
     shifted = [[START, *target[:-1]] for target in targets]
-    return Packed(
+    target_segments = segments(targets)
+    arrays = (
         lay_out(sources, PAD),
         segments(sources),
         lay_out(shifted, PAD),
         lay_out(targets, PAD),
-        segments(targets),
+        target_segments,
+        np.flatnonzero(target_segments != NO_SEGMENT),  # found here, since a GPU would have to stop for it
     )
+    return Packed(*(torch.from_numpy(array).to(device) for array in arrays))
 
 
 def segment_mask(query_segments: Tensor, key_segments: Tensor) -> Tensor:
@@ -74,15 +78,10 @@ def segment_mask(query_segments: Tensor, key_segments: Tensor) -> Tensor:
     return query_segments[:, :, None] == key_segments[:, None, :]
 
 
-def packed_states(model: T5, batch: Packed) -> Tensor:
-    """The head's input [rows, width, d_model]."""
-    sources, targets = batch.source_segments, batch.target_segments
-    states = model.encoder_states(batch.source_ids, segment_mask(sources, sources))
-    source = model.decoder.remember(states, segment_mask(targets, sources))
-    return model.decode(batch.decoder_ids, source, mask=segment_mask(targets, targets))
-
-
 def decode_packed(model: T5, batch: Packed) -> tuple[Tensor, Tensor]:
     """The head's input [tokens, d_model] and the right answer [tokens], for the real target tokens."""
-    real = batch.target_segments != NO_SEGMENT
-    return packed_states(model, batch)[real], batch.target_ids[real]
+    sources, targets, real = batch.source_segments, batch.target_segments, batch.real_targets
+    states = model.encoder_states(batch.source_ids, segment_mask(sources, sources))
+    source = model.decoder.remember(states, segment_mask(targets, sources))
+    hidden = model.decode(batch.decoder_ids, source, mask=segment_mask(targets, targets))
+    return hidden.flatten(0, 1).index_select(0, real), batch.target_ids.flatten()[real]

@@ -33,7 +33,8 @@ class SummedCrossEntropy(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, hidden: Tensor, weight: Tensor, targets: Tensor) -> Tensor:
         device = hidden.device.type
-        dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else hidden.dtype
+        in_autocast = torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)
+        dtype = torch.get_autocast_dtype(device) if in_autocast else hidden.dtype
         hidden, weight = hidden.to(dtype), weight.to(dtype)
         rows = torch.arange(len(targets), device=hidden.device)
         logits = hidden @ weight.T

@@ -1,4 +1,5 @@
 import itertools
+import runpy
 from collections import Counter
 from dataclasses import replace
 
@@ -7,9 +8,9 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from minnlp.decoding import scheduler
+from minnlp.decoding import naive, scheduler
 from minnlp.decoding.beam import BeamSearch
-from minnlp.decoding.naive import naive_greedy
+from minnlp.decoding.naive import beam_search, naive_greedy
 from minnlp.decoding.settings import Settings
 from minnlp.errors import UsageError
 from minnlp.t5.config import END, START
@@ -40,6 +41,23 @@ def test_cached_batched_greedy_equals_the_naive_loop(config, seed, sources):
 
     expected = [naive_greedy(unpadded, torch.tensor(source), START, END, 20) for source in sources]
     assert best_ids(decode(model, sources)) == expected
+
+
+@settings(max_examples=30)
+@given(configs, seeds, batches(most=2), st.integers(1, 4), st.integers(1, 10))
+def test_cached_batched_beam_search_equals_the_naive_loop(config, seed, sources, beams, limit):
+    model = random_model(config, seed)
+
+    def unpadded(source, output):
+        return model(source, output, torch.ones_like(source))
+
+    expected = [beam_search(unpadded, torch.tensor(source), limit=limit, beams=beams) for source in sources]
+    assert best_ids(decode(model, sources, beams=beams, max_new_tokens=limit)) == expected
+
+
+def test_the_naive_file_runs_alone_and_its_beams_beat_greedy(capsys):
+    runpy.run_path(naive.__file__, run_name="__main__")
+    assert capsys.readouterr().out == "greedy:  [2, 1]\n2 beams: [3, 1]\n"
 
 
 @settings(max_examples=30)

@@ -1,5 +1,8 @@
+import copy
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 import pytest
 import torch
@@ -8,12 +11,13 @@ from hypothesis import strategies as st
 
 from minnlp import MinnlpError, MinnlpWarning
 from minnlp.decoding import scheduler
-from minnlp.fast import kernels
+from minnlp.fast import eligibility, engine, kernels
 from minnlp.fast.engine import Engine
 from minnlp.fast.head import FastHead
 from minnlp.fast.linear import exact
 from minnlp.fast.paged_decoder import PagedDecoder
 from minnlp.fast.swapping import for_inference
+from minnlp.t5.model import DotProduct, RMSNorm
 from tests.random_models import TINY, batches, best_ids, configs, decode, make_searches, random_model, seeds
 
 SOURCES = [
@@ -42,10 +46,12 @@ def assert_same(found, expected):
 
 
 @settings(max_examples=50)
-@given(configs, seeds, batches(longest=40, most=20), modes)
-def test_the_fast_path_equals_the_plain_one(config, seed, sources, mode):
+@given(configs, seeds, batches(longest=40, most=20), modes, st.booleans())
+def test_the_fast_path_equals_the_plain_one(config, seed, sources, mode, private):
     model = random_model(config, seed)
-    assert_same(decode(model, sources, Engine(model).run, **mode), decode(model, sources, **mode))
+    assert eligibility.is_standard(model) and eligibility.fused_modules_agree(model)
+    run = Engine(model, private=private).run
+    assert_same(decode(model, sources, run, **mode), decode(model, sources, **mode))
 
 
 @settings(max_examples=30)
@@ -57,7 +63,7 @@ def test_the_fast_path_equals_the_plain_one(config, seed, sources, mode):
     st.integers(1, 12),
     st.sampled_from([1, 30_000, 2**24]),
 )
-def test_refilling_a_small_batch_and_outgrowing_the_pool_change_nothing(
+def test_refilling_a_small_batch_and_outgrowing_the_cache_change_nothing(
     config, seed, sources, mode, rows, memory
 ):
     model = random_model(config, seed)
@@ -80,7 +86,7 @@ def test_a_machine_with_no_special_kernel_gives_the_same(monkeypatch):
         monkeypatch.delattr(kernels, name)
     model = random_model()
     with pytest.warns(MinnlpWarning, match="using fp32"):
-        fallback = Engine(model, "int8")
+        fallback = Engine(model, "int8", private=True)
     assert_same(decode(model, SOURCES, fallback.run, scores=False), decode(model, SOURCES, scores=False))
 
 
@@ -89,8 +95,17 @@ def swap_heads(model):
     weight.data.copy_(weight.data.roll(4, dims=1))
 
 
+def scale_feed_forwards(model, factor):
+    for layer in model.decoder.layers:
+        layer.feed_forward.down.weight.data.mul_(factor)
+
+
 CHANGES = {
     "in place": lambda model: model.decoder.layers[0].feed_forward.up.weight.detach().mul_(3),
+    **{f"scaled by {factor}": partial(scale_feed_forwards, factor=factor) for factor in (0.5, 2, -1)},
+    "a norm's gain": lambda model: model.decoder.layers[1].feed_forward_norm.weight.detach().numpy().fill(9),
+    "the head": lambda model: model.head.weight.data.copy_(model.head.weight.data.flip(0)),
+    "to float64": lambda model: swap_heads(model.double()),
     "through .data": lambda model: model.decoder.layers[1].feed_forward.down.weight.data.neg_(),
     "by moving numbers": swap_heads,
     "by a new state": lambda model: model.load_state_dict(random_model(seed=5).state_dict()),
@@ -109,13 +124,91 @@ class FirstValue(torch.nn.Module):
         return values[:, :, :1]
 
 
+@pytest.mark.parametrize("worth_packing", [0, 10**6])
 @pytest.mark.parametrize("change", CHANGES)
-def test_a_changed_model_is_never_served_stale(change):
-    model = random_model()
-    run = Engine(model).run
-    before = best_ids(decode(model, SOURCES, run))
+def test_a_changed_model_is_never_served_stale(change, worth_packing, monkeypatch):
+    monkeypatch.setattr(engine, "TOKENS_WORTH_PACKING_FOR_ONE_CALL", worth_packing)
+    warm = Engine(random_model(), private=True)
+    decode(None, SOURCES, warm.run, max_new_tokens=1)
+    model = warm.share_model()
+    before = best_ids(decode(model, SOURCES, warm.run))
     CHANGES[change](model)
+    assert before != best_ids(decode(model, SOURCES, warm.run)) == best_ids(decode(model, SOURCES))
+
+
+def scaled_attention(self, queries, keys, values, bias):
+    return (queries @ keys.mT / 2 + bias).softmax(-1) @ values
+
+
+@pytest.mark.parametrize(
+    "patch",
+    [(DotProduct, "forward", scaled_attention), (RMSNorm, "scale", lambda _, x: 1 / x.abs().amax(-1, True))],
+)
+def test_editing_the_models_classes_takes_effect_on_the_fast_path(patch, monkeypatch):
+    model = random_model()
+    run = Engine(model, private=True).run
+    before = best_ids(decode(model, SOURCES, run))
+    monkeypatch.setattr(*patch)
     assert before != best_ids(decode(model, SOURCES, run)) == best_ids(decode(model, SOURCES))
+
+
+def test_a_global_hook_is_not_skipped():
+    model = random_model()
+    run = Engine(model, private=True).run
+    before = best_ids(decode(model, SOURCES, run))
+    flip = lambda module, _, x: -x if module is model.decoder.norm else x  # noqa: E731
+    with torch.nn.modules.module.register_module_forward_hook(flip):
+        assert before != best_ids(decode(model, SOURCES, run)) == best_ids(decode(model, SOURCES))
+
+
+def test_a_fused_kernel_that_fails_on_this_device_is_left_out(monkeypatch):
+    def missing(*_, **__):
+        raise RuntimeError("no kernel image is available")
+
+    model = random_model()
+    monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", missing)
+    assert_same(decode(model, SOURCES, Engine(model).run), decode(model, SOURCES))
+
+
+@pytest.mark.parametrize("sources", [SOURCES, SOURCES[:1]])
+def test_autocast_changes_nothing_and_is_left_on(sources):
+    model = random_model()
+    with torch.autocast("cpu"):
+        searches = make_searches(sources, beams=len(sources) // 10 + 1)
+        assert all(torch.is_autocast_enabled("cpu") for _ in Engine(model, private=True).run(searches))
+    assert_same(searches, decode(model, sources, beams=len(sources) // 10 + 1))
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda used: pickle.loads(pickle.dumps(used))])
+def test_a_copy_of_a_used_engine_works_and_has_its_own_weights(duplicate):
+    original = Engine(random_model(), private=True)
+    before = best_ids(decode(None, SOURCES, original.run))
+    copied = duplicate(original)
+    assert best_ids(decode(None, SOURCES, copied.run)) == before
+    assert copied.model.head.weight is copied.model.embedding.weight
+    swap_heads(copied.share_model())
+    assert best_ids(decode(None, SOURCES, copied.run)) != before == best_ids(decode(original.model, SOURCES))
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda model: model.half(), "overflow float16"),
+        (lambda model: model.decoder.layers[0].feed_forward.up.weight.data.fill_(torch.nan), "NaN"),
+        (lambda model: model.encoder.norm.weight.data.fill_(torch.inf), "NaN"),
+    ],
+)
+@pytest.mark.parametrize("sources", [SOURCES, SOURCES[:1]])
+def test_a_model_that_cannot_compute_gives_an_error_and_no_empty_text(spoil, message, sources):
+    model = random_model()
+    spoil(model)
+    with pytest.raises(MinnlpError, match=message):
+        decode(model, sources, Engine(model).run, scores=False)
+
+
+def test_a_model_in_bfloat16_decodes_as_it_is():
+    model = random_model().bfloat16()
+    assert_same(decode(model, SOURCES, Engine(model).run, beams=2), decode(model, SOURCES, beams=2))
 
 
 def test_running_out_of_memory_shrinks_the_batch(monkeypatch):
@@ -135,7 +228,7 @@ def test_running_out_of_memory_shrinks_the_batch(monkeypatch):
 
 def test_threads_share_an_engine_and_leave_torch_as_it_was():
     model, threads = random_model(), torch.get_num_threads()
-    run = Engine(model).run
+    run = Engine(model, private=True).run
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda _: best_ids(decode(model, SOURCES, run, scores=False)), range(8)))
     assert results == [best_ids(decode(model, SOURCES))] * 8
@@ -143,7 +236,7 @@ def test_threads_share_an_engine_and_leave_torch_as_it_was():
         assert fresh.submit(torch.get_num_threads).result() == torch.get_num_threads() == threads
 
 
-def test_abandoning_a_run_stops_its_lanes():
+def test_abandoning_a_run_stops_its_threads():
     searches = make_searches(SOURCES * 5, min_new_tokens=2000, max_new_tokens=2000)
     steps = Engine(random_model()).run(searches)
     next(steps)

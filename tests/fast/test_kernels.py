@@ -1,11 +1,27 @@
+from dataclasses import replace
+
 import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from minnlp.fast import kernels, linear
+from minnlp.fast.engine import Engine
 from minnlp.fast.head import FastHead, Int8Shortlist
-from tests.random_models import seeds
+from tests.random_models import TINY, best_ids, decode, random_model, seeds
+
+
+def emulated_product(weight, scales):
+    """What the int8 kernel computes. float64 holds these sums exactly."""
+    assert weight.dtype == torch.int8
+    return lambda x: (x.double() @ weight.double().T).float() * scales
+
+
+@pytest.fixture(params=["emulated", "native"] if kernels.has_int8() else ["emulated"])
+def integer_product(request, monkeypatch):
+    if request.param == "emulated":
+        monkeypatch.setattr(kernels, "integer_product", emulated_product)
+        monkeypatch.setattr(kernels, "has_int8", lambda: True)
 
 
 @given(
@@ -24,10 +40,10 @@ def test_exact_products_are_as_good_as_float32(seed, prepare, size, short_weight
     torch.testing.assert_close(prepare(weight)(x), expected, atol=2e-5 * size, rtol=1e-6)
 
 
-@pytest.mark.skipif(not kernels.has_int8(), reason="no int8 kernel")
+@pytest.mark.usefixtures("integer_product")
 @settings(max_examples=60)
 @given(seeds, st.integers(200, 1500), st.booleans())
-def test_the_screen_finds_winners_that_int8_cannot_tell_from_their_rivals(seed, vocabulary, well_guessed):
+def test_the_shortlist_finds_winners_that_int8_cannot_tell_from_their_rivals(seed, vocabulary, well_guessed):
     torch.manual_seed(seed)
     sizes = torch.randn(32).mul(0.7).exp()
     weight, hidden = torch.randn(vocabulary, 32) * torch.rand(vocabulary, 1), torch.randn(16, 32) * sizes
@@ -40,8 +56,8 @@ def test_the_screen_finds_winners_that_int8_cannot_tell_from_their_rivals(seed, 
     torch.testing.assert_close(logits[torch.arange(16), found], logits.amax(1), atol=2e-5, rtol=0)
 
 
-@pytest.mark.skipif(not kernels.has_int8(), reason="no int8 kernel")
-def test_the_screen_gives_up_where_its_bound_is_no_help():
+@pytest.mark.usefixtures("integer_product")
+def test_the_shortlist_gives_up_where_its_bound_is_no_help():
     shortlist = Int8Shortlist(torch.ones(3000, 8), torch.ones(8))
     assert shortlist.best(torch.randn(2, 8)) is None
     assert shortlist.best(torch.full((2, 8), torch.nan)) is None
@@ -56,3 +72,20 @@ def test_the_search_by_blocks_equals_topk(seed, vocabulary, k, rows):
     expected = (hidden @ weight.T).log_softmax(-1)
     torch.testing.assert_close(found[0], expected.topk(k).values, atol=1e-5, rtol=1e-5)
     torch.testing.assert_close(expected.gather(1, found[1]), found[0], atol=1e-5, rtol=1e-5)
+
+
+@pytest.mark.usefixtures("integer_product")
+def test_greedy_decoding_with_the_shortlist_gives_the_plain_ids(monkeypatch):
+    model, sources = random_model(replace(TINY, vocab_size=700)), [[3 + n, 9, 40 * n, 1] for n in range(12)]
+    best, answers = Int8Shortlist.best, []
+    monkeypatch.setattr(Int8Shortlist, "best", lambda *args: answers.append(best(*args)) or answers[-1])
+    found = decode(model, sources, Engine(model, private=True).run, scores=False, max_new_tokens=50)
+    assert best_ids(found) == best_ids(decode(model, sources, max_new_tokens=50))
+    assert sum(answer is not None for answer in answers) >= 20
+
+
+@pytest.mark.usefixtures("integer_product")
+def test_the_lossy_integer_product_is_close():
+    torch.manual_seed(0)
+    weight, x = torch.randn(40, 72), torch.randn(3, 5, 72)
+    assert 1e-4 < (linear.int8(weight)(x) - x @ weight.T).norm() / (x @ weight.T).norm() < 0.02
