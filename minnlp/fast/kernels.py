@@ -97,10 +97,14 @@ def has_int8() -> bool:
 
 def has_hooks(model: torch.nn.Module) -> bool:
     """Whether PyTorch does more than call `forward` for any module: it has hooks, or is compiled."""
-    extras = (
-        ["_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks", "_compiled_call_impl"]
+    return any(
+        module._forward_hooks
+        or module._forward_pre_hooks
+        or module._backward_hooks
+        or module._backward_pre_hooks
+        or module._compiled_call_impl
+        for module in model.modules()
     )
-    return any(getattr(module, extra) for module in model.modules() for extra in extras)
 
 
 def has_global_hooks() -> bool:

@@ -4,8 +4,9 @@ from minnlp.internals.alignment import align
 from minnlp.internals.edits import Edit, add, apply, mean, patch, zero
 from minnlp.internals.gradients import gradient_times_input, integrated_gradients
 from minnlp.internals.grid import Grid
+from minnlp.internals.importance import head_importance
 from minnlp.internals.lenses import Lens, decoder_lens, logit_attribution, logit_lens
-from minnlp.internals.sweeps import head_importance, sweep
+from minnlp.internals.sweeps import sweep
 from minnlp.internals.trace import Trace
 
 __all__ = [

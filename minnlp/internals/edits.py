@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from minnlp.errors import UsageError, expect, require
-from minnlp.internals.hooking import hooking
+from minnlp.internals.hooking import hooking, hooks_on
 from minnlp.internals.names import Globs, all_names, axes_of, axis_sizes, select, token_axes
 from minnlp.internals.trace import MADE_BY, Trace
 from minnlp.t5.config import Config
@@ -24,10 +24,12 @@ Change = Callable[[str, Tensor, int], Tensor]  # name, value [rows, ...], its fi
 
 @dataclass(frozen=True)
 class Edit:
+    """A change to some named values, for `t5.edit`. `zero`, `mean`, `patch`, `add` and `apply` make one."""
+
     names: Sequence[str]  # globs
     change: Change
     where: Mapping[str, list[int]]  # the heads, neurons or positions that change; left out, all do
-    minds_lengths: bool = False  # whether padding would change what it does
+    needs_unpadded: bool = False  # whether padding would change what it does
 
     def select(self, config: Config) -> list[str]:
         """The names that it changes, once it is known to make sense for each."""
@@ -70,10 +72,14 @@ def editing(model: T5, *edits: Edit) -> Iterator[None]:
         for edit in edits:
             hooks = {name: partial(edit, name) for name in checked(edit).select(model.config)}
             stack.enter_context(hooking(model, hooks))
-            if edit.minds_lengths:
+            if edit.needs_unpadded:
                 stack.callback(padding_allowed.reset, padding_allowed.set(False))
         stack.enter_context(hooking(model, {"decoder.normed": refuse_nan}))
         yield
+
+
+def is_edited(model: T5, name: str) -> bool:
+    return any(hook is not refuse_nan for hook in hooks_on(model, name))
 
 
 def checked(edit: Edit) -> Edit:
@@ -89,9 +95,9 @@ def refuse_nan(x: Tensor, start: int) -> Tensor:
 
 
 def make_edit(
-    names: Globs, change: Change, where: Mapping[str, Indices], minds_lengths: bool = False
+    names: Globs, change: Change, where: Mapping[str, Indices], needs_unpadded: bool = False
 ) -> Edit:
-    return Edit([names] if isinstance(names, str) else list(names), change, as_lists(where), minds_lengths)
+    return Edit([names] if isinstance(names, str) else list(names), change, as_lists(where), needs_unpadded)
 
 
 def as_lists(where: Mapping[str, Indices]) -> dict[str, list[int]]:
@@ -110,6 +116,7 @@ def as_list(indices: Any) -> list[int]:
 
 
 def zero(names: Globs, **where: Indices) -> Edit:
+    """Zero ablation. Like every edit, it takes `heads`, `neurons` and `positions`, to change only those."""
     return make_edit(names, lambda name, x, start: torch.zeros_like(x), where)
 
 
@@ -127,7 +134,7 @@ def add(names: Globs, vector: Any, **where: Indices) -> Edit:
         )
         return x + vector.to(x)
 
-    return make_edit(names, change, where, minds_lengths=vector.dim() > 1)
+    return make_edit(names, change, where, needs_unpadded=vector.dim() > 1)
 
 
 def apply(names: Globs, function: Callable[[Tensor], Tensor], **where: Indices) -> Edit:
@@ -139,7 +146,7 @@ def apply(names: Globs, function: Callable[[Tensor], Tensor], **where: Indices) 
             raise UsageError(f"the function for {name} must return a tensor of its shape, {list(x.shape)}")
         return changed.to(x)
 
-    return make_edit(names, change, where, minds_lengths=True)
+    return make_edit(names, change, where, needs_unpadded=True)
 
 
 def mean(names: Globs, traces: Trace | Iterable[Trace], **where: Indices) -> Edit:
@@ -173,7 +180,7 @@ def patch(names: Globs, donor: Trace, **where: Indices) -> Edit:
         patched[:, *shared] = given[shared].to(x)
         return patched
 
-    return make_edit(names, change, chosen, minds_lengths=True)
+    return make_edit(names, change, chosen, needs_unpadded=True)
 
 
 def check_fit(name: str, own: torch.Size, donors: torch.Size, positions: list[int] | None) -> None:

@@ -8,10 +8,11 @@ import torch
 from torch import Tensor
 
 from minnlp.errors import MinnlpWarning, require
+from minnlp.fast.precision import without_autocast
 from minnlp.internals.grid import Grid
 from minnlp.internals.hooking import hooking
 from minnlp.internals.trace import Trace, check_trace
-from minnlp.t5.batch import shift_right
+from minnlp.t5.batch import shift_right, target_log_probabilities
 from minnlp.t5.config import UNKNOWN
 from minnlp.t5.model import T5
 
@@ -26,7 +27,7 @@ class Line:
     def __init__(self, t5: "Pipeline", trace: Trace, baseline: Tensor) -> None:
         longest = max(len(trace.source_ids), len(trace.ids))  # each output token costs a backward pass
         require({f"gradients take up to {MOST_TOKENS} tokens, not {longest}": longest <= MOST_TOKENS})
-        self.model, self.quick_model = t5.read_only_model, t5.differentiable_model()
+        self.model, self.differentiable = t5.read_only_model, t5.differentiable_model()
         self.sources = torch.tensor([trace.source_ids], device=t5.device)
         self.targets = self.sources.new_tensor([trace.ids])
         self.baseline = baseline.detach()
@@ -34,14 +35,13 @@ class Line:
 
     def run(self, points: list[float]) -> tuple[Tensor, Tensor, Tensor]:
         """The embeddings, the decoder's states and the log-probabilities [points, target]."""
-        model, places = self.quick_model, self.direction.new_tensor(points)[:, None, None]
+        model, places = self.differentiable, self.direction.new_tensor(points)[:, None, None]
         embeddings = (self.baseline + places * self.direction).requires_grad_()
         with hooking(self.model, {"encoder.embedding": lambda *_: embeddings}):
             source = model.encode(self.sources, torch.ones_like(self.sources))
         # An edit may cut the decoder off from the source. Adding nothing keeps them joined for autograd.
         hidden = model.decode(shift_right(self.targets), source) + 0 * embeddings[:, :1, :1]
-        chosen = model.logits(hidden).log_softmax(-1).take_along_dim(self.targets[..., None], dim=2)
-        return embeddings, hidden, chosen[..., 0]
+        return embeddings, hidden, target_log_probabilities(model.logits(hidden), self.targets)
 
     @torch.no_grad()
     def height(self, point: float) -> Tensor:
@@ -52,9 +52,11 @@ class Line:
         """[points, target, source]: gradient · direction, the gain as one source token moves on."""
         embeddings, hidden, log_probabilities = self.run(points)
         # A token's probability reads only its own state, so one pass through the head serves them all.
-        (pulls,) = torch.autograd.grad(log_probabilities.sum(), hidden)
+        (hidden_gradients,) = torch.autograd.grad(log_probabilities.sum(), hidden)
         gradients = (
-            torch.autograd.grad(hidden[:, token], embeddings, pulls[:, token], retain_graph=True)[0]
+            torch.autograd.grad(hidden[:, token], embeddings, hidden_gradients[:, token], retain_graph=True)[
+                0
+            ]
             for token in range(hidden.shape[1])
         )
         return torch.stack([(gradient * self.direction).sum(-1) for gradient in gradients], dim=1)
@@ -66,24 +68,27 @@ def embed(model: T5, ids: Tensor) -> Tensor:
 
 
 @torch.inference_mode(False)
+@without_autocast()
 def gradient_times_input(t5: "Pipeline", trace: Trace) -> Grid:
+    """Output tokens by source tokens: the gradient of the log-probability, dot each source embedding."""
     check_trace(trace, t5.read_only_model.config)
     slopes = Line(t5, trace, torch.zeros((), device=t5.device)).slopes([1.0])[0]
     return Grid(slopes.cpu(), trace.target_tokens, trace.source_tokens, "gradient × input")
 
 
-class Stretch(NamedTuple):
+class Interval(NamedTuple):
     middle: float
     width: float
     slopes: Tensor  # [target, source], at the middle
 
 
 @torch.inference_mode(False)
+@without_autocast()
 def integrated_gradients(t5: "Pipeline", trace: Trace, tolerance: float = 0.05) -> Grid:
     """A row adds up to the rise in that token's log-probability from a sentence of unknown tokens to the
     real one (Sundararajan et al., 2017), within `tolerance` times the rise, or times 1 for a smaller rise.
 
-    The rise is sudden, and evenly spaced points miss it. So the stretch that misses most is cut in three.
+    The rise is sudden, and evenly spaced points miss it. So the worst interval is cut in three.
     """
     check_trace(trace, t5.read_only_model.config)
     require({"tolerance must be above 0": tolerance > 0})
@@ -93,21 +98,21 @@ def integrated_gradients(t5: "Pipeline", trace: Trace, tolerance: float = 0.05) 
     height = cache(line.height)
     allowed = tolerance * (height(1.0) - height(0.0)).abs().clamp(min=1)
 
-    def miss(stretch: Stretch) -> Tensor:
+    def error(interval: Interval) -> Tensor:
         """For each output token, the estimate less the true rise, as a share of what is allowed."""
-        start, end = (round(stretch.middle + side * stretch.width / 2, 12) for side in (-1, 1))
-        return (stretch.width * stretch.slopes.sum(1) - (height(end) - height(start))) / allowed
+        start, end = (round(interval.middle + side * interval.width / 2, 12) for side in (-1, 1))
+        return (interval.width * interval.slopes.sum(1) - (height(end) - height(start))) / allowed
 
-    stretches = [Stretch(0.5, 1.0, line.slopes([0.5])[0])]
-    while (worst := float(torch.stack([miss(each) for each in stretches]).sum(0).abs().max())) > 1:
-        if len(stretches) == MOST_POINTS:
+    intervals = [Interval(0.5, 1.0, line.slopes([0.5])[0])]
+    while (worst := float(torch.stack([error(each) for each in intervals]).sum(0).abs().max())) > 1:
+        if len(intervals) == MOST_POINTS:
             message = f"integrated gradients miss the rise by {worst * tolerance:.2g} of it"
             warnings.warn(message, MinnlpWarning, stacklevel=2)
             break
-        stretches.sort(key=lambda each: float(miss(each).abs().max()))
-        middle, width, slopes = stretches.pop()
+        intervals.sort(key=lambda each: float(error(each).abs().max()))
+        middle, width, slopes = intervals.pop()
         sides = [middle - width / 3, middle + width / 3]
         thirds = zip([middle, *sides], [slopes, *line.slopes(sides)], strict=True)
-        stretches += [Stretch(point, width / 3, its_slopes) for point, its_slopes in thirds]
-    shares = torch.stack([each.width * each.slopes for each in stretches]).sum(0)
+        intervals += [Interval(point, width / 3, its_slopes) for point, its_slopes in thirds]
+    shares = torch.stack([each.width * each.slopes for each in intervals]).sum(0)
     return Grid(shares.cpu(), trace.target_tokens, trace.source_tokens, "integrated gradients")

@@ -7,6 +7,8 @@ from torch import Tensor
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Grid:
+    """A table of `values` with labelled `rows` and `columns`. `explorer.plot_grid` draws one."""
+
     values: Tensor  # [rows, columns]
     rows: list[str]
     columns: list[str]

@@ -27,7 +27,7 @@ def hooking(model: T5, hooks: Mapping[str, Hook]) -> Iterator[None]:
     points = hook_points(model)
     check_points(model.config, points, hooks)
     in_force = (*_in_force.get(), *((model, name, hook) for name, hook in hooks.items()))
-    router = HookRouter(model, [(name, hook) for owner, name, hook in in_force if owner is model])
+    router = HookRouter(model, [(name, hook) for hooked, name, hook in in_force if hooked is model])
     connected = {point: partial(router.route, prefix_of(path)) for path, point in points.items()}
     outer = _in_force.set(in_force)
     try:
@@ -55,8 +55,8 @@ def check_points(config: Config, points: Mapping[str, HookPoint], names: Iterabl
             raise UsageError(f"{name} is out of reach, as its module was replaced; choose other names")
 
 
-def is_hooked(model: T5, name: str) -> bool:
-    return any((owner, hooked) == (model, name) for owner, hooked, _ in _in_force.get())
+def hooks_on(model: T5, name: str) -> list[Hook]:
+    return [hook for hooked, own_name, hook in _in_force.get() if hooked is model and own_name == name]
 
 
 def head_results(model: T5, name: str, mixed: Tensor) -> Tensor:

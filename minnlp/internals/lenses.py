@@ -11,12 +11,13 @@ from torch import Tensor
 
 from minnlp.decoding import scheduler
 from minnlp.decoding.outputs import Output
-from minnlp.decoding.settings import Settings
 from minnlp.errors import require
+from minnlp.fast.precision import without_autocast
 from minnlp.internals.grid import Grid
 from minnlp.internals.hooking import hooking
 from minnlp.internals.names import all_names, select
 from minnlp.internals.trace import Trace, check_trace
+from minnlp.internals.tracing import Prompt
 from minnlp.t5.decoder import PlainDecoder
 from minnlp.t5.model import T5
 
@@ -27,6 +28,8 @@ TOKENS_AT_ONCE = 256  # of source, in each depth of the DecoderLens
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Lens:
+    """What `logit_lens` reads at each layer. It prints as a table of the likeliest tokens."""
+
     layers: list[str]
     ids: Tensor  # [layers, target, k]: the likeliest tokens
     probabilities: Tensor  # [layers, target, k]
@@ -48,11 +51,7 @@ def stream_between_layers(t5: "Pipeline", stack: str) -> dict[str, str]:
 def final_gain(model: T5, stream: Tensor) -> Tensor:
     """What the decoder multiplies this residual stream [target, d_model] by, on its way to the head."""
     norm = model.decoder.norm
-    return (
-        norm.weight
-        * model.decoder.output_scale
-        * (stream.square().mean(-1, keepdim=True) + norm.epsilon).rsqrt()
-    )
+    return norm.scale(stream) * norm.weight * model.decoder.output_scale
 
 
 def read_stream(model: T5, stream: Tensor) -> Tensor:
@@ -70,37 +69,48 @@ def direct_shares(model: T5, parts: Tensor, ids: list[int]) -> Tensor:
 
 
 @torch.no_grad()
+@without_autocast()
 def logit_lens(t5: "Pipeline", trace: Trace, k: int = 5) -> Lens:
-    """Read the decoder's residual stream after each layer with the final norm and the output head."""
+    """Read the decoder's residual stream after each layer with the final norm and the output head.
+
+    If the model output something else, as under an edit of `decoder.normed`, a last row `output` shows that.
+    """
     check_trace(trace, t5.read_only_model.config)
     model, streams = t5.hooked_model(0), stream_between_layers(t5, "decoder")
     ids = torch.tensor(trace.ids, device=t5.device)[:, None]
-    readings = []
-    for name in streams.values():
-        probabilities = read_stream(model, trace[name].to(ids.device))
+    layers, readings = [], []
+
+    def add_row(layer: str, probabilities: Tensor) -> None:
         likeliest = probabilities.topk(min(k, probabilities.shape[1]))
+        layers.append(layer)
         readings.append((likeliest.indices, likeliest.values, probabilities.gather(1, ids)[:, 0]))
+
+    for layer, name in streams.items():
+        add_row(layer, last := read_stream(model, trace[name].to(t5.device)))
+    if "logits" in trace:
+        output = trace["logits"].to(t5.device).softmax(-1)
+        if not torch.allclose(output, last, atol=1e-4, rtol=1e-2):
+            add_row("output", output)
     top_ids, top_probabilities, chosen = (torch.stack(part).cpu() for part in zip(*readings, strict=True))
     tokens = [t5.pieces(layer) for layer in top_ids[..., 0].tolist()]
-    return Lens(list(streams), top_ids, top_probabilities, chosen, tokens)
+    return Lens(layers, top_ids, top_probabilities, chosen, tokens)
 
 
 @overload
-def decoder_lens(t5: "Pipeline", prompts: str, **settings: Any) -> dict[str, Output]: ...
+def decoder_lens(t5: "Pipeline", prompts: Prompt, **settings: Any) -> dict[str, Output]: ...  # type: ignore[overload-overlap]
 @overload
-def decoder_lens(t5: "Pipeline", prompts: Iterable[str], **settings: Any) -> dict[str, list[Output]]: ...
-def decoder_lens(t5: "Pipeline", prompts: str | Iterable[str], **settings: Any) -> dict[str, Any]:
+def decoder_lens(t5: "Pipeline", prompts: Iterable[Prompt], **settings: Any) -> dict[str, list[Output]]: ...
+@without_autocast()
+def decoder_lens(t5: "Pipeline", prompts: Any, **settings: Any) -> dict[str, Any]:
     """Generate from each encoder layer in turn, as if it were the last (Langedijk et al., 2024)."""
-    if isinstance(prompts, str):
+    prompts = prompts if isinstance(prompts, str) else list(prompts)
+    if isinstance(prompts, str) or (prompts and isinstance(prompts[0], int)):
         return {layer: outputs[0] for layer, outputs in decoder_lens(t5, [prompts], **settings).items()}
-    streams, chosen, sources = (
-        stream_between_layers(t5, "encoder"),
-        Settings(**settings),
-        t5.encode_all(prompts),
-    )
+    streams = stream_between_layers(t5, "encoder")
+    chosen, sources = t5.settings(**settings), t5.encode_all(prompts)
     depths, held = len(streams), []
 
-    def hold(x: Tensor, start: int) -> Tensor:
+    def exit_early(x: Tensor, start: int) -> Tensor:
         """A prompt has a row for each depth. After the last layer, each row gets its own depth's stream."""
         held.append(x)
         if len(held) < depths:
@@ -113,7 +123,7 @@ def decoder_lens(t5: "Pipeline", prompts: str | Iterable[str], **settings: Any) 
     model = t5.hooked_model(depths * sum(map(len, sources)))
     decoder = PlainDecoder(model, sys.maxsize, max_rows=at_once * depths * chosen.beams)
     numbers = [number for number in range(len(sources)) for _ in streams]
-    with hooking(t5.read_only_model, dict.fromkeys(streams.values(), hold)):
+    with hooking(t5.read_only_model, dict.fromkeys(streams.values(), exit_early)):
         outputs = t5.complete(
             [sources[n] for n in numbers], chosen, numbers, run=partial(scheduler.run, decoder)
         )
@@ -121,6 +131,7 @@ def decoder_lens(t5: "Pipeline", prompts: str | Iterable[str], **settings: Any) 
 
 
 @torch.no_grad()
+@without_autocast()
 def logit_attribution(t5: "Pipeline", trace: Trace, by: str = "heads") -> Grid:
     """Each part's direct share in the logit of each output token. A column adds up to that logit."""
     require({f"by is 'heads' or 'layers', not {by!r}": by in ("heads", "layers")})
@@ -136,4 +147,11 @@ def logit_attribution(t5: "Pipeline", trace: Trace, by: str = "heads") -> Grid:
     if (rest := stream - sum(parts.values())).norm() > 1e-4 * stream.norm():
         parts["edits"] = rest  # or what a lossy precision changed
     shares = direct_shares(model, torch.stack(list(parts.values())).to(t5.device), trace.ids).cpu()
-    return Grid(shares, list(parts), trace.target_tokens, "direct share in the logit")
+    rows = dict(zip(parts, shares, strict=True))
+    if "logits" in trace:  # an edit may also come after the stream
+        logits = trace["logits"][range(len(trace.ids)), trace.ids]
+        if not torch.allclose(shares.sum(0), logits, atol=1e-3, rtol=1e-4):
+            rows["edits"] = rows.get("edits", 0) + logits - shares.sum(0)
+    return Grid(
+        torch.stack(list(rows.values())), list(rows), trace.target_tokens, "direct share in the logit"
+    )

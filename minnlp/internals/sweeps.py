@@ -1,21 +1,19 @@
 """Making one edit in many places, one place at a time, to find where it matters."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
 from minnlp.errors import require
-from minnlp.internals.edits import CHOICES, Edit, axis_index, checked, editing, mask_of, zero
+from minnlp.fast.precision import without_autocast
+from minnlp.internals.edits import CHOICES, Edit, axis_index, checked, mask_of, zero
 from minnlp.internals.grid import Grid
 from minnlp.internals.hooking import hooking
 from minnlp.internals.names import axes_of, axis_sizes
-from minnlp.internals.tracing import Target, encode_targets
-from minnlp.metrics import bleu
-from minnlp.t5.batch import shift_right
+from minnlp.internals.tracing import Prompt
+from minnlp.t5.batch import shift_right, target_log_probabilities
 from minnlp.t5.model import T5, Source
 
 if TYPE_CHECKING:
@@ -25,7 +23,8 @@ TOKENS_AT_ONCE = 512
 
 
 @torch.no_grad()
-def sweep(t5: "Pipeline", prompt: str, target: Target, edit: Edit = EVERY_HEAD, by: str = "heads") -> Grid:
+@without_autocast()
+def sweep(t5: "Pipeline", prompt: Prompt, target: Prompt, edit: Edit = EVERY_HEAD, by: str = "heads") -> Grid:
     """How the target's log-probability moves when the edit is made at one name and one head, position or
     neuron. With by="names", at the whole of one name.
     """
@@ -60,8 +59,8 @@ def fan_out(edit: Edit, name: str, by: str, indices: list[int], x: Tensor, start
 def log_probability(model: T5, source: Source, targets: Tensor) -> Tensor:
     """Of one target [1, length], in each of the rows that an edit fanned out."""
     logits = model.logits(model.decode(shift_right(targets), source))
-    chosen = torch.log_softmax(logits, -1, out=logits).take_along_dim(targets[..., None], dim=2)
-    return chosen.sum((1, 2))
+    # A row at a time, since a second tensor as large as all the logits is slow to allocate.
+    return torch.cat([target_log_probabilities(row, targets) for row in logits.split(1)]).sum(1)
 
 
 def label_columns(t5: "Pipeline", edit: Edit, by: str, ids: dict[str, list[int]]) -> dict[int, str]:
@@ -76,38 +75,3 @@ def label_columns(t5: "Pipeline", edit: Edit, by: str, ids: dict[str, list[int]]
     columns = {index: label for index, label in enumerate(labels) if index in edit.where.get(by, [index])}
     require({f"the edit's {by} lie outside this {axis}": bool(columns)})
     return columns
-
-
-def head_importance(
-    t5: "Pipeline",
-    prompts: Iterable[str],
-    references: Sequence[str],
-    by: str = "loss",
-    edit: Edit = EVERY_HEAD,
-    **settings: Any,
-) -> Grid:
-    """How much worse a corpus gets without each head: the rise in loss per token, or the fall in BLEU."""
-    require({"give a list of prompts, and a list of references": not isinstance(prompts, str)})
-    prompts, config = list(prompts), t5.read_only_model.config
-    targets = encode_targets(t5, references, len(prompts))
-    rules = {
-        f"by is 'loss' or 'bleu', not {by!r}": by in ("loss", "bleu"),
-        "give at least one prompt": bool(prompts),
-        "the loss takes no decoding settings": by == "bleu" or not settings,
-    }
-    require(rules)
-    if by == "loss":
-        grids = [sweep(t5, prompt, ids, edit) for prompt, ids in zip(prompts, targets, strict=True)]
-        total = torch.stack([grid.values for grid in grids]).sum(0)
-        return replace(grids[0], values=-total / sum(map(len, targets)), title="rise in loss per token")
-
-    def score(*edits: Edit) -> float:
-        with editing(t5.read_only_model, *edits):
-            return bleu([output.text for output in t5.generate(prompts, **settings)], references).score
-
-    names, columns = checked(edit).select(config), label_columns(t5, edit, "heads", {})
-    scores = [
-        [score(replace(edit, names=[name], where={**edit.where, "heads": [head]})) for head in columns]
-        for name in names
-    ]
-    return Grid(score() - torch.tensor(scores), names, list(columns.values()), "fall in BLEU")

@@ -13,7 +13,7 @@ from torch import Tensor
 from minnlp.data.tensors import save_tensors
 from minnlp.errors import MinnlpError, UsageError, expect, require
 from minnlp.internals.names import Globs, UnknownName, axes_of, select, token_axes
-from minnlp.t5.config import Config
+from minnlp.t5.config import END, Config
 
 FORMAT = 1
 MADE_BY = "make one with t5.trace(prompt)"
@@ -31,7 +31,7 @@ class Candidate(NamedTuple):
 class Trace(Mapping[str, Tensor]):
     """Tensors by name, with no batch axis. Target position t reads decoder_tokens[t] and predicts ids[t]."""
 
-    prompt: str
+    prompt: str | list[int]  # as it was given
     text: str
     source_ids: list[int]
     ids: list[int]
@@ -65,14 +65,16 @@ class Trace(Mapping[str, Tensor]):
 
     @property
     def names(self) -> list[str]:
+        """The names of the recorded values, from the bottom of the model to the top."""
         return list(self.tensors)
 
     @property
     def sentence(self) -> range:
         """The source's positions, without the task's prefix and the end token."""
-        return range(self.prefix_length, len(self.source_ids) - 1)
+        return range(self.prefix_length, len(self.source_ids) - (self.source_ids[-1] == END))
 
     def select(self, globs: Globs) -> dict[str, Tensor]:
+        """The values whose names match, by name."""
         return {name: self.tensors[name] for name in select(globs, self.tensors, "this trace")}
 
     def stack(self, globs: Globs) -> Tensor:
@@ -101,12 +103,14 @@ class Trace(Mapping[str, Tensor]):
         return attention | {"encoder_tokens": self.source_tokens, "decoder_tokens": self.decoder_tokens}
 
     def save(self, path: str | Path) -> None:
+        """Write the trace as one safetensors file."""
         about = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "tensors"}
         stored = json.dumps({"format": FORMAT, "names": self.names, **about})
         save_tensors(self.tensors, path, metadata={"minnlp_trace": stored})
 
     @classmethod
     def load(cls, path: str | Path) -> "Trace":
+        """Read a file that `save` wrote."""
         try:
             with safe_open(path, "pt") as file:
                 about = json.loads(file.metadata()["minnlp_trace"])

@@ -1,4 +1,4 @@
-"""Records a model's values while it decodes, and stitches the steps together along the winning hypothesis."""
+"""Records a model's values while it decodes, and joins the steps along the winning hypothesis."""
 
 import math
 import re
@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, overload
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import psutil
 import torch
@@ -14,10 +14,12 @@ from torch import Tensor
 
 from minnlp.decoding import scheduler
 from minnlp.decoding.beam import BeamSearch
-from minnlp.decoding.search import Options, Search
+from minnlp.decoding.search import Hypothesis, Options, Search
 from minnlp.decoding.settings import Settings
 from minnlp.errors import MinnlpError, require
-from minnlp.internals.hooking import head_results, hooking, is_hooked
+from minnlp.fast.precision import without_autocast
+from minnlp.internals.edits import is_edited
+from minnlp.internals.hooking import head_results, hooking
 from minnlp.internals.names import Globs, all_names, axes_of, axis_sizes, select, token_axes
 from minnlp.internals.trace import Candidate, Trace
 from minnlp.t5.batch import pad, shift_right
@@ -28,8 +30,9 @@ from minnlp.t5.model import T5
 
 if TYPE_CHECKING:
     from minnlp.api import Pipeline
-Target = str | Sequence[int]
+Prompt = str | Sequence[int]  # a text, or its token ids
 PROMPTS_AT_ONCE = 16
+AFTER_THE_STREAM = ("decoder.normed", "logits")
 REQUESTS = r"(translate|summari[sz]e)\b[\w ]{0,50}:"
 
 
@@ -42,20 +45,15 @@ class Route(NamedTuple):
     steps: list[list[Candidate]]
 
 
-@overload
-def trace(t5: "Pipeline", prompts: str, names: Globs = "*", target: Any = None, **settings: Any) -> Trace: ...
-@overload
+@without_autocast()
 def trace(
-    t5: "Pipeline", prompts: Iterable[str], names: Globs = "*", target: Any = None, **settings: Any
-) -> list[Trace]: ...
-def trace(
-    t5: "Pipeline", prompts: str | Iterable[str], names: Globs = "*", target: Any = None, **settings: Any
-) -> Trace | list[Trace]:
-    """One trace per prompt: of generating with these settings, or of reading a target (text or ids)."""
-    if isinstance(prompts, str):
-        return trace(t5, [prompts], names, None if target is None else [target], **settings)[0]
-    prompts, config = list(prompts), t5.read_only_model.config
-    names, chosen = select(names, all_names(config)), Settings(**settings | {"scores": True})
+    t5: "Pipeline", prompts: Iterable[Prompt], names: Globs = "*", target: Any = None, **settings: Any
+) -> list[Trace]:
+    """One trace per prompt: of generating with these settings, or of reading its target. See `t5.trace`."""
+    prompts, config = prompts if isinstance(prompts, Tensor) else list(prompts), t5.read_only_model.config
+    names, chosen = select(names, all_names(config)), t5.settings(**settings | {"scores": True})
+    if "logits" not in names and any(is_edited(t5.read_only_model, name) for name in AFTER_THE_STREAM):
+        names.append("logits")  # without them, the lenses could not tell what the model really output
     sources = t5.encode_all(prompts)
     targets = [] if target is None else encode_targets(t5, target, len(prompts))
     require({"a forced target takes no decoding settings": not (targets and settings)})
@@ -80,11 +78,11 @@ def trace(
                 routes = search(model, [kind(sources[n], chosen, END, n) for n in numbers])
         for number, route in zip(numbers, routes, strict=True):
             tensors = gather(t5.read_only_model, origins, recorded, route, len(sources[number]))
-            traces[number] = assemble(t5, prompts[number], sources[number], route, tensors)
+            traces[number] = assemble(t5, prompts[number], sources[number], route, tensors, chosen)
     return [traces[number] for number in range(len(sources))]
 
 
-def encode_targets(t5: "Pipeline", targets: Sequence[Target], count: int) -> list[list[int]]:
+def encode_targets(t5: "Pipeline", targets: Sequence[Prompt], count: int) -> list[list[int]]:
     is_paired = not isinstance(targets, str) and len(targets) == count
     require({f"give a list of {count} targets, one per prompt": is_paired})
     return [t5.encode(target, f"target {number}") for number, target in enumerate(targets, 1)]
@@ -112,7 +110,7 @@ def check_memory(
 
 def origin_of(model: T5, name: str) -> str:
     """What to record for a name. Unless edited, the heads' results follow from `mixed` afterwards."""
-    return name if is_hooked(model, name) else name.replace(".results", ".mixed")
+    return name if is_edited(model, name) else name.replace(".results", ".mixed")
 
 
 def record(calls: list[Tensor], copy: bool, x: Tensor, start: int) -> Tensor:
@@ -135,18 +133,17 @@ class LoggedSearch(Search):
         super().restart()
         self.steps: list[list[Candidate]] = []
 
+    def has_ended(self, hypothesis: Hypothesis) -> bool:
+        """`advance` asks this of each candidate that it considers, best first."""
+        self.considered.append(hypothesis)
+        return super().has_ended(hypothesis)
+
     def advance(self, options: Sequence[Options]) -> list[int]:
-        grown = [
-            ((*ids, token), so_far + log_probability)
-            for (ids, so_far), own_options in zip(self.live, options, strict=True)
-            for token, log_probability in own_options
-        ]
-        grown.sort(key=lambda candidate: candidate[1], reverse=True)
+        self.considered: list[Hypothesis] = []
         parents = super().advance(options)
         fates: dict[tuple[int, ...], Any] = {ids: "kept" for ids, _ in self.live}
         fates |= {ids: "finished" for ids, _ in self.finished}
-        considered = grown[: 2 * self.settings.beams]
-        self.steps.append([Candidate(ids, total, fates.get(ids, "pruned")) for ids, total in considered])
+        self.steps.append([Candidate(ids, total, fates.get(ids, "pruned")) for ids, total in self.considered])
         return parents
 
 
@@ -173,13 +170,25 @@ def search(model: T5, searches: list[LoggedSearch]) -> list[Route]:
 
 
 def assemble(
-    t5: "Pipeline", prompt: str, source: list[int], route: Route, tensors: dict[str, Tensor]
+    t5: "Pipeline",
+    prompt: Prompt,
+    source: list[int],
+    route: Route,
+    tensors: dict[str, Tensor],
+    settings: Settings,
 ) -> Trace:
-    ids = route.ids
-    tokens = t5.pieces(source), t5.pieces(ids), t5.pieces([START, *ids[:-1]])
-    config = asdict(t5.read_only_model.config)
     return Trace(
-        prompt, t5.decode(ids), source, ids, *tokens, route.steps, prefix_length(t5, prompt), config, tensors
+        prompt=prompt if isinstance(prompt, str) else source,
+        text=t5.decode(route.ids, settings.raw),
+        source_ids=source,
+        ids=route.ids,
+        source_tokens=t5.pieces(source),
+        target_tokens=t5.pieces(route.ids),
+        decoder_tokens=t5.pieces([START, *route.ids[:-1]]),
+        steps=route.steps,
+        prefix_length=prefix_length(t5, prompt if isinstance(prompt, str) else t5.decode(source)),
+        config=asdict(t5.read_only_model.config),
+        tensors=tensors,
     )
 
 
@@ -189,21 +198,21 @@ def prefix_length(t5: "Pipeline", prompt: str) -> int:
     prefix = re.match(
         rf"\s*({re.escape(own)}|{REQUESTS})" if own else rf"\s*({REQUESTS})", prompt, re.IGNORECASE
     )
-    return len(t5.tokenizer.encode(prefix[0])) - 1 if prefix else 0
+    return len(t5.tokenizer.encode(prefix[0])) - 1 if prefix and t5.has_tokenizer else 0
 
 
 @torch.no_grad()
 def gather(
     model: T5, origins: dict[str, str], recorded: dict[str, list[Tensor]], route: Route, source_length: int
 ) -> dict[str, Tensor]:
-    stitched = {name: stitch(name, calls, route, source_length) for name, calls in recorded.items()}
+    joined = {name: join_steps(name, calls, route, source_length) for name, calls in recorded.items()}
     return {
-        name: stitched[name] if name == origin else head_results(model, name, stitched[origin][None])[0].cpu()
+        name: joined[name] if name == origin else head_results(model, name, joined[origin][None])[0].cpu()
         for name, origin in origins.items()
     }
 
 
-def stitch(name: str, calls: list[Tensor], route: Route, source_length: int) -> Tensor:
+def join_steps(name: str, calls: list[Tensor], route: Route, source_length: int) -> Tensor:
     """One prompt's rows, joined along the target, without padding."""
     axes, length = axes_of(name), len(route.ids)
     rows = route.rows if "target" in axes else [route.source_row]

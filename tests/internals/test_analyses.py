@@ -142,3 +142,35 @@ def test_analyses_follow_the_edits_in_force():
 def test_the_tasks_prefix_is_no_part_of_the_sentence(t5, prefix):
     trace = t5.trace(f"{prefix}Note: the house.", "*.pattern", target="Das Haus")
     assert internals.align(trace).columns == ["Note", ":", "the", "house", "."]
+
+
+@pytest.mark.parametrize("name", ["decoder.normed", "logits"])
+def test_the_lens_and_the_shares_show_an_edit_that_comes_after_the_stream(name):
+    t5, names = toy(), ["decoder.embedding", "decoder.*.output", "decoder.*.after_feed_forward"]
+    with t5.edit(internals.apply(name, torch.neg)):
+        trace = t5.trace(PROMPT, names, target=TARGET)
+        expected = log_probabilities(t5, PROMPT, TARGET).exp()
+    lens, shares = internals.logit_lens(t5, trace), internals.logit_attribution(t5, trace, "layers")
+    assert lens.layers[-2:] == ["layer 1", "output"] and shares.rows[-1] == "edits"
+    assert_near(lens.chosen[-1], expected)
+    assert_near(shares.values.sum(0), trace["logits"][range(5), TARGET])
+    with t5.edit(zero("encoder.0.*.mixed")):
+        assert "logits" not in t5.trace(PROMPT, names, target=TARGET)
+
+
+def test_autocast_changes_no_analysis():
+    def study(t5):
+        trace = t5.trace(PROMPT, beams=2, max_new_tokens=4)
+        return [
+            trace["logits"],
+            internals.logit_lens(t5, trace).chosen,
+            internals.logit_attribution(t5, trace).values,
+            internals.sweep(t5, PROMPT, TARGET).values,
+            internals.gradient_times_input(t5, trace).values,
+            [output.score for output in internals.decoder_lens(t5, PROMPT, max_new_tokens=4).values()],
+        ]
+
+    t5 = toy()
+    with torch.autocast("cpu"):
+        found = study(t5)
+    torch.testing.assert_close(found, study(toy()))

@@ -6,14 +6,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from safetensors.torch import save_file
 
-from minnlp import MinnlpError
+import minnlp
+from minnlp import MinnlpError, internals
 from minnlp.internals import Trace
-from minnlp.internals.hooking import hooking
-from minnlp.internals.names import all_names, axis_sizes
+from minnlp.internals.hooking import hook_points
+from minnlp.internals.names import all_names, axis_sizes, prefix_of
 from minnlp.t5.batch import shift_right
-from minnlp.t5.hooks import listeners
+from minnlp.t5.hooks import attach
 from tests.internals.toy import assert_near, texts, toy
-from tests.random_models import TINY, batches, configs, in_transformers, seeds
+from tests.random_models import TINY, batches, configs, in_transformers, random_model, seeds
 
 searches = st.sampled_from(
     [
@@ -44,10 +45,10 @@ def test_tracing_changes_no_output_and_equals_a_forced_pass_over_the_winner(conf
 @torch.no_grad()
 def test_hidden_states_and_attention_equal_transformers(config, seed, sources):
     t5, targets = toy(config, seed), [source[::-1] + source[:2] for source in reversed(sources)]
-    twin = in_transformers(t5.read_only_model)
-    twin.set_attn_implementation("eager")
+    reference = in_transformers(t5.read_only_model)
+    reference.set_attn_implementation("eager")
     for trace in t5.trace(texts(sources), target=targets):
-        theirs = twin(
+        theirs = reference(
             torch.tensor([trace.source_ids]),
             decoder_input_ids=shift_right(torch.tensor([trace.ids])),
             output_attentions=True,
@@ -77,15 +78,16 @@ def test_the_parts_of_the_residual_stream_sum_to_it(config, seed, sources):
     assert_near(trace.stack("decoder.*.results").sum(1), trace.stack("decoder.*attention.output"))
 
 
-def test_every_tap_has_a_documented_name_and_every_axis_its_labels():
+def test_every_hook_point_has_a_documented_name_and_every_axis_its_labels():
     t5 = toy()
-    heard = {}
-    with hooking(t5.model, {}):
-        points = listeners.get()
-        for point, listener in points.items():
-            points[point] = lambda name, x, prefix=listener.args[0]: heard.setdefault(prefix + name, x)
+    seen = {}
+    functions = {
+        point: lambda name, x, path=path: seen.setdefault(prefix_of(path) + name, x)
+        for path, point in hook_points(t5.model).items()
+    }
+    with attach(functions):
         t5.model(torch.tensor([[5, 1]]), torch.tensor([[0]]))
-    assert set(heard) == {name for name in all_names(TINY) if not name.endswith("results")}
+    assert set(seen) == {name for name in all_names(TINY) if not name.endswith("results")}
 
     trace = t5.trace("5 6 7 1", target=[8, 9, 1])
     for name, value in trace.items():
@@ -152,3 +154,22 @@ def test_threads_trace_one_model_without_hearing_each_other():
         traces = list(pool.map(lambda prompt: t5.trace(prompt, max_new_tokens=9), prompts))
     for trace in traces:
         assert_near(trace["logits"], t5.trace(trace.prompt, target=trace.ids)["logits"])
+
+
+def test_ids_are_traced_and_analysed_without_a_tokenizer(tmp_path):
+    bare, worded, ids = minnlp.from_model(random_model()), toy(), [5, 6, 7, 9]
+    trace, expected = (
+        bare.trace(ids, beams=2, min_new_tokens=3),
+        worded.trace("5 6 7 9", beams=2, min_new_tokens=3),
+    )
+    assert trace.prompt == ids and trace.ids == expected.ids
+    assert trace.sentence == range(4)  # there is no end token to leave out
+    assert_near(trace["logits"], expected["logits"])
+    trace.save(tmp_path / "trace")
+    assert internals.Trace.load(tmp_path / "trace").prompt == ids
+    assert internals.align(trace).columns == ["<5>", "<6>", "<7>", "<9>"]
+    assert_near(
+        internals.sweep(bare, ids, trace.ids).values, internals.sweep(worded, "5 6 7 9", trace.ids).values
+    )
+    assert internals.decoder_lens(bare, trace.prompt, beams=2, min_new_tokens=3)["layer 1"].ids == trace.ids
+    assert [each.ids for each in bare.trace([ids, [4, 1]], target=[[3, 1], [8]])] == [[3, 1], [8]]

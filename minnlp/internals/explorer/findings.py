@@ -13,8 +13,6 @@ from minnlp.internals.explorer.labels import START_LABEL, Labeller
 from minnlp.internals.explorer.tree import Node, search_tree
 from minnlp.internals.lenses import decoder_lens, logit_lens
 from minnlp.internals.trace import Trace
-from minnlp.internals.tracing import trace
-from minnlp.t5.config import END
 from minnlp.t5.model import PositionBias
 
 if TYPE_CHECKING:
@@ -82,12 +80,12 @@ class Findings:
 
 
 def investigate(t5: "Pipeline", prompt: str, **settings: Any) -> Findings:
-    settings |= {"max_new_tokens": output_limit(t5, prompt, Settings(**settings))}
-    traced, label = trace(t5, prompt, TRACED, **settings), Labeller(t5)
-    if traced.ids[-1] != END:
+    settings |= {"max_new_tokens": output_limit(t5, prompt, t5.settings(**settings))}
+    chosen, model = t5.settings(**settings), t5.read_only_model
+    traced, label = t5.trace(prompt, TRACED, **settings), Labeller(t5)
+    if not t5.is_end(traced.ids[-1], chosen):
         note = f"the output was cut off at {len(traced.ids)} tokens; max_new_tokens can go up to {MAX_TOKENS}"
         warnings.warn(note, MinnlpWarning, stacklevel=3)
-    chosen, model = Settings(**settings), t5.read_only_model
     return Findings(
         settings=chosen,
         text=traced.text,
@@ -136,7 +134,7 @@ def attention_patterns(traced: Trace, label: Labeller) -> dict[str, Patterns]:
 def options(logits: Tensor, chosen: int, label: Labeller) -> list[Option]:
     """The likeliest tokens. The chosen one takes the last place if it is not among them."""
     probabilities = logits.float().softmax(-1)
-    ids = probabilities.topk(CANDIDATES).indices.tolist()
+    ids = probabilities.topk(min(CANDIDATES, len(logits))).indices.tolist()
     if chosen not in ids:
         ids[-1] = chosen
     return [

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from minnlp.decoding.search import Hypothesis, Search
 from minnlp.decoding.settings import Settings
 from minnlp.internals.explorer.labels import Labeller
 from minnlp.internals.trace import Candidate, Trace
+from minnlp.t5.config import END
 from minnlp.t5.tokenizer import WORD_START
 
 RUNNERS_UP = 4
@@ -25,6 +27,7 @@ def search_tree(trace: Trace, settings: Settings, label: Labeller) -> list[list[
     steps = trace.steps if settings.beams > 1 else list(single_path(trace))
     places = {candidate.ids: place for step in steps for place, candidate in enumerate(step)}
     fertile = {ids[:-1] for step in steps for ids, _, fate in step if fate != "pruned"}
+    search = Search(trace.source_ids, settings, END)
 
     def node(candidate: Candidate) -> Node:
         ids, log_probability, fate = candidate
@@ -33,7 +36,7 @@ def search_tree(trace: Trace, settings: Settings, label: Labeller) -> list[list[
             label.piece(ids[-1]).replace(WORD_START, " "),
             places.get(ids[:-1]),
             log_probability,
-            score=log_probability / len(ids) ** settings.length_penalty,
+            score=search.score(Hypothesis(ids, log_probability)),
             fate="dead" if fate == "kept" and ids not in fertile else fate,
             winner=list(ids) == trace.ids[: len(ids)],
         )

@@ -5,11 +5,10 @@ import argparse
 from minnlp.api import load
 from minnlp.course.checker.mistakes import report_mistakes_plainly
 from minnlp.internals.alignment import align
-from minnlp.internals.edits import editing, patch
+from minnlp.internals.edits import patch
 from minnlp.internals.gradients import integrated_gradients
 from minnlp.internals.lenses import logit_attribution, logit_lens
 from minnlp.internals.sweeps import sweep
-from minnlp.internals.tracing import trace
 
 if __name__ == "__main__":
     report_mistakes_plainly()
@@ -17,7 +16,7 @@ if __name__ == "__main__":
     parser.add_argument("sentence", nargs="?", default="The Queen was in a furious passion.")
     sentence = parser.parse_args().sentence
     t5 = load("t5-small")
-    german = trace(t5, f"translate English to German: {sentence}")
+    german = t5.trace(f"translate English to German: {sentence}")
     print(german.text, "\n\nthe logit lens's likeliest tokens")
     lens = logit_lens(t5, german)
     for layer, ids in zip(lens.layers, lens.ids[:, :, 0].tolist(), strict=True):
@@ -37,5 +36,5 @@ if __name__ == "__main__":
 
     french = german.prompt.replace("German", "French", 1)
     print("\nasked for French:   ", t5.generate(french).text)
-    with editing(t5.model, patch("encoder.0.after_feed_forward", german, positions=range(5))):
+    with t5.edit(patch("encoder.0.after_feed_forward", german, positions=range(5))):
         print("with German's prefix:", t5.generate(french).text)

@@ -1,0 +1,52 @@
+"""Which attention heads a whole corpus depends on."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from minnlp.errors import require
+from minnlp.internals.edits import Edit, checked, editing
+from minnlp.internals.grid import Grid
+from minnlp.internals.sweeps import EVERY_HEAD, label_columns, sweep
+from minnlp.internals.tracing import Prompt, encode_targets
+from minnlp.metrics import bleu
+
+if TYPE_CHECKING:
+    from minnlp.api import Pipeline
+
+
+def head_importance(
+    t5: "Pipeline",
+    prompts: Iterable[Prompt],
+    references: Sequence[str],
+    by: str = "loss",
+    edit: Edit = EVERY_HEAD,
+    **settings: Any,
+) -> Grid:
+    """How much worse a corpus gets without each head: the rise in loss per token, or the fall in BLEU."""
+    require({"give a list of prompts, and a list of references": not isinstance(prompts, str)})
+    prompts, config = list(prompts), t5.read_only_model.config
+    targets = encode_targets(t5, references, len(prompts))
+    rules = {
+        f"by is 'loss' or 'bleu', not {by!r}": by in ("loss", "bleu"),
+        "give at least one prompt": bool(prompts),
+        "the loss takes no decoding settings": by == "bleu" or not settings,
+    }
+    require(rules)
+    if by == "loss":
+        grids = [sweep(t5, prompt, ids, edit) for prompt, ids in zip(prompts, targets, strict=True)]
+        total = torch.stack([grid.values for grid in grids]).sum(0)
+        return replace(grids[0], values=-total / sum(map(len, targets)), title="rise in loss per token")
+
+    def score(*edits: Edit) -> float:
+        with editing(t5.read_only_model, *edits):
+            return bleu([output.text for output in t5.generate(prompts, **settings)], references).score
+
+    names, columns = checked(edit).select(config), label_columns(t5, edit, "heads", {})
+    scores = [
+        [score(replace(edit, names=[name], where={**edit.where, "heads": [head]})) for head in columns]
+        for name in names
+    ]
+    return Grid(score() - torch.tensor(scores), names, list(columns.values()), "fall in BLEU")
