@@ -20,7 +20,6 @@ from tests.random_models import TINY, best_ids, decode, random_model
 
 pytestmark = [
     pytest.mark.gpu,
-    pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"),
     pytest.mark.filterwarnings("error:a CUDA graph failed"),  # a fallback would hide the fault
 ]
 MODES = [

@@ -71,18 +71,18 @@ def propose(decoder: Decoder, hidden: Tensor, active: Sequence[Search]) -> list[
 
 
 def contenders(active: Sequence[Search], log_probabilities: Tensor, tokens: Tensor) -> list[Options]:
-    """Of each row's k options, those among the k best of its whole search. The others cannot matter.
+    """Of each row's k options, those among the best `settings.candidates` of its whole search.
 
-    Dropping them for all searches at once spares Python most of its work on a large batch.
+    The others cannot matter. Dropping them for all searches at once spares Python much of its work.
     """
     steps, k = log_probabilities.cpu().double().numpy(), tokens.shape[1]
     totals = steps + np.array([so_far for search in active for _, so_far in search.live])[:, None]
-    beams = active[0].settings.beams
+    beams, candidates = active[0].settings.beams, active[0].settings.candidates
     is_live = np.arange(beams) < np.array([len(search.live) for search in active])[:, None]
     by_search = np.full((len(active), beams, k), -np.inf)
     by_search[is_live] = totals
-    kth_best = np.sort(by_search.reshape(len(active), -1))[:, -min(beams * k, max(k, 2 * beams))]
-    contends = ~(totals < kth_best.repeat(is_live.sum(1))[:, None])
+    cutoff = np.sort(by_search.reshape(len(active), -1))[:, -min(beams * k, candidates)]
+    contends = ~(totals < cutoff.repeat(is_live.sum(1))[:, None])
 
     options = list(zip(tokens.cpu().numpy()[contends].tolist(), steps[contends].tolist(), strict=True))
     ends = contends.sum(1).cumsum().tolist()

@@ -10,6 +10,7 @@ from torch import Tensor
 from minnlp.decoding import scheduler
 from minnlp.decoding.decoder import Decoder
 from minnlp.decoding.search import Search
+from minnlp.devices import free_memory
 from minnlp.errors import MinnlpError
 from minnlp.fast import recording
 from minnlp.fast.eligibility import fused_modules_agree, is_standard
@@ -28,9 +29,7 @@ from minnlp.t5.model import T5
 CACHED_TOKENS = 15_000  # on a CPU: 350 MiB for t5-small
 CPU_ROWS, GPU_ROWS = 128, 8192
 MOST_THREADS, ROWS_WORTH_A_THREAD = 4, 8  # more threads would queue for the GIL
-# Below so many source tokens, packing the weights takes longer than it saves: over all calls so far, as more
-# are likely to follow, or in one call, for a model whose packed weights are not kept.
-TOKENS_WORTH_PACKING, TOKENS_WORTH_PACKING_FOR_ONE_CALL = 150, 600
+TOKENS_WORTH_PACKING = 150  # below this many source tokens, preparing the weights takes longer than it saves
 
 Steps = Iterator[list[Search]]  # after each step, the searches that just ended
 
@@ -180,8 +179,7 @@ class Engine:
         """Bytes for the key/value caches."""
         if self.device.type != "cuda":
             return self.cached_tokens * cache_bytes_per_token(self.model.config)
-        unused = torch.cuda.memory_reserved(self.device) - torch.cuda.memory_allocated(self.device)
-        return (torch.cuda.mem_get_info(self.device)[0] + unused) // 2
+        return free_memory(self.device) // 2
 
     def _prepare(self, tokens: int) -> Prepared:
         model, is_lossy = self.model, self.precision != "fp32"
@@ -195,4 +193,4 @@ class Engine:
                         self.after_packing()
                 return self._kept
         precision = usable_precision(self.precision, self.device)  # the model may have moved
-        return Prepared(model, precision, is_lossy or tokens >= TOKENS_WORTH_PACKING_FOR_ONE_CALL, False)
+        return Prepared(model, precision, is_lossy or tokens >= TOKENS_WORTH_PACKING, lasting=False)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from minnlp.devices import has_bf16
 from minnlp.errors import MinnlpWarning, UsageError
 from minnlp.fast import kernels, linear
 from minnlp.t5.config import Config
@@ -32,10 +33,7 @@ def usable_precision(precision: str, device: torch.device) -> str:
 def has_kernel(precision: str, device: torch.device) -> bool:
     if device.type == "cpu":
         return kernels.has_bf16() if precision == "bf16" else kernels.has_int8()
-    if (precision, device.type) != ("bf16", "cuda"):
-        return False
-    with torch.cuda.device(device):  # older cards only emulate bf16, more slowly than they run float32
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return (precision, device.type) == ("bf16", "cuda") and has_bf16(device)
 
 
 @contextmanager

@@ -127,7 +127,7 @@ class FirstValue(torch.nn.Module):
 @pytest.mark.parametrize("worth_packing", [0, 10**6])
 @pytest.mark.parametrize("change", CHANGES)
 def test_a_changed_model_is_never_served_stale(change, worth_packing, monkeypatch):
-    monkeypatch.setattr(engine, "TOKENS_WORTH_PACKING_FOR_ONE_CALL", worth_packing)
+    monkeypatch.setattr(engine, "TOKENS_WORTH_PACKING", worth_packing)
     warm = Engine(random_model(), private=True)
     decode(None, SOURCES, warm.run, max_new_tokens=1)
     model = warm.share_model()

@@ -95,10 +95,6 @@ def test_capture_uses_a_stream_of_the_models_own_gpu(monkeypatch):
 
 @pytest.mark.parametrize(("generation", "expected"), [(7, "fp32"), (8, "bf16")])
 def test_bf16_is_used_only_on_cards_that_have_it(generation, expected, monkeypatch):
-    card = SimpleNamespace(major=generation, minor=0)
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "device", nullcontext)
-    monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
-    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: card)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (generation, 0))
     with pytest.warns(MinnlpWarning, match="using fp32") if expected == "fp32" else nullcontext():
         assert usable_precision("bf16", torch.device("cuda:1")) == expected
