@@ -1,27 +1,36 @@
 """Lines in and lines out, a window at a time, so that memory does not grow with the input."""
 
 import argparse
-import gzip
 import queue
-import sys
 import threading
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import TextIO
 
-from minnlp.data.files import atomic_path
-from minnlp.data.text import NOT_UTF8, read_lines
-from minnlp.errors import MinnlpError, UsageError, require
+from minnlp.data.output import check_output as check_output
+from minnlp.data.output import open_output as open_output
+from minnlp.data.output import refuse_to_overwrite as refuse_to_overwrite
+from minnlp.data.text import MAX_LINE_LENGTH, NOT_UTF8, read_lines
+from minnlp.errors import require
+from minnlp.translation.formats import MAX_CHARACTERS
 
 WINDOW_LINES = 4096  # the more lines are sorted by length together, the fuller the batches
 WINDOW_CHARACTERS = 1_000_000
 PATIENCE = 0.05  # seconds to wait for more of a pipe before answering what has come
 
 
+class OptionalTextFormatter(argparse.RawTextHelpFormatter):
+    """argparse shows an argument with nargs="+" as required, even when it is not."""
+
+    def _format_args(self, action: argparse.Action, default_metavar: str) -> str:
+        if action.dest == "text":
+            return f"[{action.metavar} ...]"
+        return super()._format_args(action, default_metavar)
+
+
 def add_line_options(
     parser: argparse.ArgumentParser, name: str, file: str = "UTF-8 text, one input to a line"
 ) -> None:
+    parser.formatter_class = OptionalTextFormatter
     help = "with none, and no -i, standard input is read"
     # With nargs="*", an option between a command's DIR and its texts would end the texts.
     parser.add_argument(
@@ -50,7 +59,8 @@ def input_path(args: argparse.Namespace) -> str | None:
 
 
 class Input:
-    def __init__(self, args: argparse.Namespace) -> None:
+    def __init__(self, args: argparse.Namespace, by_lines: bool = True) -> None:
+        self.by_lines = by_lines  # a document is read whole instead
         self.texts: list[str] = args.text
         self.path = input_path(args)
         self.name = self.path or ("arguments" if self.texts else "standard input")
@@ -61,16 +71,18 @@ class Input:
         self.count = None if self.is_stream else sum(1 for _ in self._lines())
 
     def _lines(self) -> Iterable[str]:
-        return self.texts or read_lines(self.path)
+        return self.texts or read_lines(self.path, MAX_LINE_LENGTH if self.by_lines else MAX_CHARACTERS)
 
-    def windows(self) -> Iterator[list[str]]:
+    def windows(self, may_continue: Callable[[str], bool] = lambda _: False) -> Iterator[list[str]]:
+        """A full window waits for a line that ends its sentence, but not for long."""
         window: list[str] = []
         size = 0
         for line in with_pauses(self._lines()) if self.is_stream else self._lines():
             if line is not None:
                 window.append(line)
                 size += len(line)
-            if window and (line is None or len(window) == WINDOW_LINES or size >= WINDOW_CHARACTERS):
+            fullness = max(len(window) / WINDOW_LINES, size / WINDOW_CHARACTERS)
+            if window and (line is None or fullness >= (1.25 if may_continue(line) else 1)):
                 yield window
                 window, size = [], 0
         if window:
@@ -102,29 +114,3 @@ def with_pauses(lines: Iterable[str]) -> Iterator[str | None]:
             yield None  # answer the good lines first
             raise item
         yield item
-
-
-def check_output(output: str | Path | None, *inputs: str | Path | None) -> None:
-    """Find out before the work what would stop its result from being written."""
-    if output and not Path(output).absolute().parent.is_dir():
-        raise MinnlpError(f"{output}: its folder does not exist; make it, or choose another place")
-    if output and Path(output).is_dir():
-        raise MinnlpError(f"{output}: is a folder; give the name of a file")
-    refuse_to_overwrite(output, *inputs)
-
-
-def refuse_to_overwrite(output: str | Path | None, *inputs: str | Path | None) -> None:
-    for path in inputs:
-        if output and path and Path(output).is_file() and Path(path).exists() and Path(output).samefile(path):
-            raise UsageError(f"{output}: is also an input; choose another name for the output")
-
-
-@contextmanager
-def open_output(path: str | None) -> Iterator[TextIO]:
-    if path in (None, "-"):
-        yield sys.stdout
-        return
-    with atomic_path(str(path)) as scratch:
-        opener = gzip.open if str(path).lower().endswith(".gz") else open
-        with opener(scratch, "wt", encoding="utf-8", newline="\n") as file:
-            yield file

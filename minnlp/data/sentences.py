@@ -13,12 +13,13 @@ def word_set(words: str) -> set[str]:
 # A name or an example always follows these, so they never end a sentence.
 LEADING = word_set("""
     Mr Mrs Ms Messrs Dr dr Prof prof Rev Fr Hon Gen Col Lt Sgt Capt Cpl Maj Adm Det Insp Supt Gov Sen
-    Rep Pres Mt vs v cf e.g i.e viz Dl dl Dna dna Mme Mlle Hr z.B bzw
+    Rep Pres Mt Fig Figs Eq Asst asst vs v cf e.g i.e viz Dl dl Dna dna Mme Mlle Hr z.B bzw
 """)
 # These may end a sentence too. So may initials and dotted forms such as U.S. and p.m.
 ABBREVIATIONS = word_set("""
     Jan Feb Mar Apr Jun Jul Aug Sep Sept Oct Nov Dec Mon Tue Tues Wed Thu Thurs Fri St Ave Rd Blvd Jr Sr
     Inc Ltd Corp Co Bros Dept Univ Calif Fla Ph.D etc al approx ca est ft lb lbs oz sq str usw
+    max min avg dept govt misc incl excl esp appt apt mgr hr hrs mins sec secs yr yrs qty temp ref resp pkg
 """)
 BEFORE_NUMBERS = word_set("""
     no nos nr p pp vol fig figs ch art sec eq tel ext alin
@@ -49,12 +50,16 @@ def whole_sentence_spans(text: str, language: str | None = "en") -> Iterator[tup
         first = 0
         for index, word in enumerate(words):
             following = words[index + 1][0] if index + 1 < len(words) else None
-            if following is None or ends_sentence(word[0], following, index == first, language):
+            is_cased = text[words[first].start()].isupper()
+            if following is None or ends_sentence(word[0], following, index == first, language, is_cased):
                 yield words[first].start(), word.end()
                 first = index + 1
 
 
-def ends_sentence(word: str, following: str, is_first: bool, language: str | None) -> bool:
+def ends_sentence(
+    word: str, following: str, is_first: bool, language: str | None, is_cased: bool = False
+) -> bool:
+    """`is_cased` says that this sentence began with a capital, so that the next one should too."""
     if word[-1].isalnum() or not (stop := STOP.search(word[-30:])):
         return False
     next_word = re.search(r"\w+", following)
@@ -72,7 +77,8 @@ def ends_sentence(word: str, following: str, is_first: bool, language: str | Non
     is_ordinal = language == "de" and stem.isdigit() and len(stem) <= 2
     if stem in ABBREVIATIONS or is_ordinal or re.fullmatch(r"([^\W\d]\.)*[^\W\d]", stem):
         return next_word[0] in OPENERS and not following.endswith(".")
-    return True
+    may_be_abbreviation = is_cased and starts_lower and stem.isalpha() and len(stem) <= 6
+    return not may_be_abbreviation or next_word[0].capitalize() in OPENERS
 
 
 def shorten(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:

@@ -1,6 +1,5 @@
 """Training pairs as ids in two flat arrays, with an account of every pair that was left out or changed."""
 
-import hashlib
 import re
 from array import array
 from collections import Counter
@@ -10,11 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from minnlp.errors import MinnlpError
+from minnlp.finetuning.fitting import fit
 from minnlp.t5.config import UNKNOWN
 from minnlp.t5.prefixes import TextTask
+from minnlp.training.fingerprint import digest
 from minnlp.translation.alphabet import GAP, Alphabet
 from minnlp.translation.spelling import MISSING_LETTERS, standardise
-from minnlp.translation.translator import fit_source
 
 MAX_PAIRS = 20_000_000
 EXAMPLES_NAMED = 3
@@ -47,7 +47,7 @@ class Corpus:
         return self._ids[start:middle], self._ids[middle:end]
 
     def digest(self) -> str:
-        return f"{len(self):,} pairs, sha256 {hashlib.sha256(self._ids.data).hexdigest()[:16]}"
+        return f"{len(self):,} pairs, sha256 {digest([self._ids.data])}"
 
     def report(self) -> Iterator[str]:
         for what, count in self.counts.items():
@@ -65,12 +65,11 @@ class Corpus:
             return []
         folded = False
         if self.task.target:
-            fitted_source = fit_source(self.alphabet, self.task, source)
-            fitted_target = self.alphabet.fit(
-                self._restorable.sub(GAP, standardise(target, self.task.target))
+            source, source_folded = fit(standardise(source, self.task.source), self.alphabet)
+            target, target_folded = fit(
+                self._restorable.sub(GAP, standardise(target, self.task.target)), self.alphabet
             )
-            source, target = fitted_source.text, fitted_target.text
-            folded = bool(fitted_source.folded or fitted_target.folded)
+            folded = source_folded or target_folded
         sides = [self.alphabet.tokenizer.encode(text) for text in (self.task.prefix + source, target)]
         for name, ids, limit in zip(("source", "target"), sides, self.longest, strict=True):
             if len(ids) > limit:

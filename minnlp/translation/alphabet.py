@@ -1,8 +1,8 @@
-"""Fits text to the characters that a vocabulary has, and remembers what that took."""
+"""Which characters a vocabulary has, and the nearest spelling of a word that has others."""
 
 import re
 import unicodedata
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from functools import lru_cache
 
 import regex
@@ -11,31 +11,26 @@ from minnlp.t5.tokenizer import Tokenizer
 
 GAP = "\ue000"  # a private-use character, which no vocabulary has: it stands for the unknown token
 WORD = regex.compile(r"[\p{L}\p{M}]+")
-# Markup and placeholders travel as one gap, so that the model does not translate their insides.
-# That covers a typed </s> or <extra_id_0>, which would otherwise be read as a control token.
-MARKUP = r"</?\w[\w-]*(?: [\w-]+=\"[^\"<>]*\")*/?>|\{\{?[\w.]*\}\}?"
-
-
-@dataclass
-class Fitted:
-    text: str  # with a GAP for each run of characters that the vocabulary lacks
-    gaps: list[str] = field(default_factory=list)  # what each GAP stands for
-    folded: dict[str, str] = field(default_factory=dict)  # a word as the model sees it → as it was written
+WORD_OR_SYMBOL = regex.compile(r"(?:(?=[\p{L}\p{N}])\X)+|\X")
 
 
 class Alphabet:
-    def __init__(self, tokenizer: Tokenizer) -> None:
-        self.tokenizer = tokenizer
+    def __init__(self, tokenizer: Tokenizer, language: str | None = "en") -> None:
+        self.tokenizer, self.language = tokenizer, language
         self.has = lru_cache(maxsize=100_000)(self._has)
         self.fold = lru_cache(maxsize=100_000)(self._fold)
-        usual = "".join(c for c in map(chr, range(1, 0x220)) if self.has(c))  # Latin letters
+        usual = "".join(c for c in map(chr, range(1, 0x7F)) if self.has(c) and c not in "<\x1e\x1f")
         self._unusual = re.compile(f"[^{re.escape(usual)}]")
 
     def _has(self, characters: str) -> bool:
         return not any(map(is_damaged, characters)) and self.tokenizer.knows(characters)
 
+    def has_all_of(self, text: str) -> bool:
+        return all(map(self.has, self._unusual.findall(text)))
+
     def _fold(self, word: str) -> str:
         """The likelier of the word with its unknown letters in lower case, or without their accents."""
+        word = compose(word)
         if all(map(self.has, word)):
             return word
         spellings = [
@@ -44,33 +39,29 @@ class Alphabet:
         usable = [spelling for spelling in spellings if all(map(self.has, spelling))]
         return max(usable, key=self.tokenizer.log_probability, default=word)
 
-    def fit(self, text: str) -> Fitted:
-        if "<" not in text and all(map(self.has, self._unusual.findall(text))):
-            return Fitted(text)
-        text = unicodedata.normalize("NFC", text).replace("\u2011", "-").replace("\u2010", "-")
-        fitted, written = Fitted(""), set(WORD.findall(text))
+    def spell(self, word: str) -> str:
+        """The word as the model will read it, with a GAP for each run of unknown letters."""
+        if word.isascii():
+            return word
+        spelled = re.sub(f"{GAP}+", GAP, "".join(c if self.has(c) else GAP for c in self.fold(word)))
+        return unicodedata.normalize("NFKC", spelled)
 
-        def fold_word(match: regex.Match[str]) -> str:
-            word, folded = match[0], self.fold(match[0])
-            # A fold that another word shares could not be undone, unless it only changed the case.
-            if folded == word or (folded in written and folded.lower() == word.lower()):
-                return folded
-            return (
-                folded if folded not in written and fitted.folded.setdefault(folded, word) == word else word
-            )
+    def unknown_spans(self, text: str) -> Iterator[tuple[int, int]]:
+        """The words and symbols that cannot be spelled, and so can only be copied."""
+        if not self._unusual.search(text):
+            return
+        for match in WORD_OR_SYMBOL.finditer(text):
+            word = match[0]
+            # In another language such a word is no name, and the model learned it with its unknown letters.
+            is_ordinary = self.language != "en" and word.isalpha() and not word[0].isupper()
+            is_reserved = word in "<\x1e\x1f"  # "<" could start a control token
+            if is_reserved or not (is_ordinary or self.has_all_of(self.fold(word))):
+                yield match.span()
 
-        pieces: list[str] = []
-        for index, stretch in enumerate(regex.split(f"({MARKUP})", text)):
-            for piece in [stretch] if index % 2 else regex.findall(r"\X", WORD.sub(fold_word, stretch)):
-                if not index % 2 and self.has(piece):
-                    pieces.append(piece)
-                elif pieces[-1:] == [GAP]:
-                    fitted.gaps[-1] += piece
-                else:
-                    pieces.append(GAP)
-                    fitted.gaps.append(piece)
-        fitted.text = "".join(pieces)
-        return fitted
+
+def compose(text: str) -> str:
+    """Letters with their accents as one character each, and plain hyphens."""
+    return unicodedata.normalize("NFC", text).replace("\u2011", "-").replace("\u2010", "-")
 
 
 def is_damaged(character: str) -> bool:

@@ -1,78 +1,148 @@
-"""The way of a line through translation: split → fit → tokenize → search → detokenize → repair."""
+"""The way of a document through translation: find the prose → protect → split → search → check → restore."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby, islice
 from typing import TYPE_CHECKING
 
 from minnlp.data.sentences import LONGEST, sentence_spans
-from minnlp.decoding.outputs import Output, Progress
+from minnlp.decoding.outputs import Progress
 from minnlp.decoding.settings import Settings
-from minnlp.t5.config import END, PAD, UNKNOWN
+from minnlp.processes import Processes
 from minnlp.t5.prefixes import TextTask
-from minnlp.translation.alphabet import GAP, Alphabet, Fitted
-from minnlp.translation.lines import Line, cut_off_notes
-from minnlp.translation.repair import repair
-from minnlp.translation.spelling import standardise
+from minnlp.translation import formats
+from minnlp.translation.alignment import Aligner
+from minnlp.translation.alphabet import Alphabet
+from minnlp.translation.lines import ALONE, Answer, Line
+from minnlp.translation.patterns import ENCLOSED, LEADING_MARK
+from minnlp.translation.prose import Markup, Part, Passage, Piece, passages_in, render
+from minnlp.translation.protect import Masked, protect
+from minnlp.translation.reports import json_report, warnings_on
+from minnlp.translation.restore import Translated, restore
+from minnlp.translation.retries import Method, methods_for
+from minnlp.translation.sentence import Sentence
 
 if TYPE_CHECKING:
     from minnlp.api import Pipeline
 
+SENTENCES_AT_ONCE = 4096
 
-def fit_source(alphabet: Alphabet, task: TextTask, text: str) -> Fitted:
-    """The same at training time and at translation time."""
-    return alphabet.fit(standardise(text, task.source))
+
+@dataclass
+class Plan:
+    masked: Masked
+    sentences: dict[tuple[int, int], Sentence]  # by their spans in its text
 
 
 class Translator:
-    def __init__(self, generator: "Pipeline", alphabet: Alphabet, task: TextTask, settings: Settings) -> None:
-        self.generator, self.alphabet, self.task, self.settings = generator, alphabet, task, settings
-        self.tokenizer = generator.tokenizer
+    """Translates documents of one format. With `as_json`, it answers with a report on each sentence."""
 
-    def __call__(self, lines: Sequence[Line], progress: Progress | None = None) -> list[Line]:
-        plans = [self._plan(line.text) for line in lines]
-        sources = [
-            self.generator.encode(self.task.prefix + fitted.text, f"line {line.number}")
-            for line, plan in zip(lines, plans, strict=True)
-            for _, _, fitted in plan
+    def __init__(
+        self, t5: "Pipeline", task: TextTask, settings: Settings, format: str, columns: Sequence[str]
+    ) -> None:
+        self.task, self.settings, self.format, self.columns = task, settings, format, columns
+        self.alphabet = Alphabet(t5.tokenizer, task.source)
+        self.aligner = Aligner(t5, task.prefix)
+        self.as_json = False
+
+    def __call__(
+        self, documents: Sequence[Line], progress: Progress | None = None, processes: Processes = ALONE
+    ) -> list[Answer]:
+        parsed = [
+            formats.split(text, self.format, columns=self.columns, language=self.task.target)
+            for _, text in documents
         ]
-        outputs = iter(self._complete(sources, progress))
-        results = []
-        for line, plan in zip(lines, plans, strict=True):
-            parts, notes, done = [], [], 0
-            for start, end, fitted in plan:
-                output = next(outputs)
-                text, lost = repair(fitted, self._with_gaps(output.ids), self.task.target)
-                if not text.strip():
-                    text, lost = (
-                        line.text[start:end],
-                        ["the model gave nothing for a sentence, so it is copied"],
-                    )
-                parts += [line.text[done:start], text]
-                notes += cut_off_notes(output) + lost
-                done = end
-            results.append(Line(line.number, "".join(parts) + line.text[done:], notes))
-        return results
+        plans = [dict(self._plans(passages_in(parts))) for parts in parsed]
+        sentences = [each for own in plans for plan in own.values() for each in plan.sentences.values()]
+        ours = processes.share(sentences)
+        for first in range(0, len(ours), SENTENCES_AT_ONCE):
+            batch = ours[first : first + SENTENCES_AT_ONCE]
+            self._translate(batch, scaled(progress, len(batch) / len(ours)))
+        gathered = processes.gather([sentence.attempts for sentence in ours])
+        for sentence, attempts in zip(sentences, gathered, strict=True):
+            sentence.attempts = attempts
+        return list(map(self._answer, (document.number for document in documents), parsed, plans))
 
-    def _plan(self, text: str) -> list[tuple[int, int, Fitted]]:
-        """The spans that go to the model. The rest, which holds no words, is copied."""
-        spans = [
-            (start, end) for start, end in sentence_spans(text, self.task.source) if end - start <= LONGEST
-        ]
-        plan = [(start, end, fit_source(self.alphabet, self.task, text[start:end])) for start, end in spans]
-        return [(start, end, fitted) for start, end, fitted in plan if any(map(str.isalpha, fitted.text))]
+    def _plans(self, passages: Iterable[Passage]) -> Iterator[tuple[Passage, Plan]]:
+        for passage in passages:
+            masked = protect(passage, self.alphabet)
+            sentences = {
+                (start, end): Sentence(masked.text[start:end], masked.masks, self.task, self.alphabet)
+                for start, end in prose_spans(masked, self.task.source)
+            }
+            yield passage, Plan(masked, {span: each for span, each in sentences.items() if each.has_prose})
+            yield from self._plans(masked.inner_passages)
 
-    def _complete(self, sources: list[list[int]], progress: Progress | None) -> list[Output]:
-        outputs = self.generator.complete(sources, self.settings, progress=progress)
-        if self.settings.max_new_tokens is None:
-            # Twice the source's length is only ever reached by going round in a loop, so forbid that.
-            looped = [index for index, output in enumerate(outputs) if not output.finished]
-            again = self.generator.complete(
-                [sources[i] for i in looped], replace(self.settings, no_repeat_ngram=4)
+    def _translate(self, sentences: Sequence[Sentence], progress: Progress | None) -> None:
+        self._attempt([(sentence, Method()) for sentence in sentences], self.settings, progress)
+        for is_last in (False, True):
+            retries = [
+                (sentence, method)
+                for sentence in sentences
+                for method in methods_for(sentence.best.faults, sentence.words, self.task.source, is_last)
+            ]
+            self._attempt(retries, replace(self.settings, scores=True, length_penalty=1.0))
+
+    def _attempt(
+        self, tries: Sequence[tuple[Sentence, Method]], settings: Settings, progress: Progress | None = None
+    ) -> None:
+        prompts = [sentence.prompts(method) for sentence, method in tries]
+        drafts = iter(self.aligner([prompt for own in prompts for prompt in own], settings, progress))
+        for (sentence, method), own in zip(tries, prompts, strict=True):
+            sentence.add_attempt(
+                method, list(islice(drafts, len(own))), self.settings.max_new_tokens is not None
             )
-            for index, output in zip(looped, again, strict=True):
-                outputs[index] = output
-        return outputs
 
-    def _with_gaps(self, ids: list[int]) -> str:
-        text = self.tokenizer.decode([id for id in ids if id not in (PAD, END)], keep_special=True)
-        return text.replace(self.tokenizer.pieces[UNKNOWN], GAP)
+    def _answer(self, first_line: int, parts: Sequence[Part], plans: dict[Passage, Plan]) -> Answer:
+        located = [
+            (first_line + passage.line - 1, sentence)
+            for passage, plan in plans.items()
+            for sentence in plan.sentences.values()
+        ]
+        warnings = [(line, warning) for line, sentence in located for warning in warnings_on(sentence)]
+        if self.as_json:
+            return Answer("".join(json_report(sentence, line) + "\n" for line, sentence in located), warnings)
+        return Answer(assemble(parts, plans), warnings)
+
+
+def scaled(progress: Progress | None, share: float) -> Progress | None:
+    return None if progress is None else lambda done: progress(done * share)
+
+
+def prose_spans(masked: Masked, language: str | None) -> Iterator[tuple[int, int]]:
+    """The sentences, without the list marks before them, the brackets round them or the emoji beside them."""
+    text = masked.text
+
+    def is_ornament(character: str) -> bool:
+        return character.isspace() or (character in masked.masks and masked.masks[character].is_symbol)
+
+    for start, end in sentence_spans(text, language):
+        before = None
+        while before != (start, end):
+            before = start, end
+            start = mark.end() if (mark := LEADING_MARK.match(text, start, end)) else start
+            if ENCLOSED.fullmatch(text, start, end):
+                start, end = start + 1, end - 1
+            start += start < end and is_ornament(text[start])
+            end -= start < end and is_ornament(text[end - 1])
+        if 0 < end - start <= LONGEST:
+            yield start, end
+
+
+def assemble(parts: Sequence[Part], plans: dict[Passage, Plan]) -> str:
+    def translation_of(passage: Passage) -> list[Piece]:
+        plan = plans[passage]
+        sentences = [Translated(*span, sentence.translation) for span, sentence in plan.sentences.items()]
+        pieces = [
+            render(piece.parts, translation_of)
+            if isinstance(piece, Markup) and piece in plan.masked.own_markup
+            else piece
+            for piece in restore(plan.masked, sentences)
+        ]
+        return [
+            piece
+            for is_text, run in groupby(pieces, key=lambda piece: isinstance(piece, str))
+            for piece in (["".join(map(str, run))] if is_text else run)
+        ]
+
+    return render(parts, translation_of)

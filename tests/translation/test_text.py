@@ -3,11 +3,11 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from minnlp.translation.repair import repair
 
 from minnlp.data.sentences import LONGEST, sentence_spans
 from minnlp.data.text import read_lines
 from minnlp.translation.alphabet import GAP, WORD, Alphabet
-from minnlp.translation.repair import repair
 from minnlp.translation.spelling import MISSING_LETTERS, respell
 
 

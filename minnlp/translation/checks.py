@@ -1,0 +1,105 @@
+"""What can be wrong with a translation, judged from the model's attention and the two texts."""
+
+from collections.abc import Sequence
+from enum import Enum
+from itertools import groupby, pairwise
+
+import numpy as np
+
+from minnlp.decoding.outputs import Output
+from minnlp.translation.words import Weights, Word, best_run
+
+# Coverage is how hard the alignment heads looked at a source word, at their hardest. It is about 0.6 in
+# a sound translation, and under 0.1 in an invention. These limits were chosen on development sets.
+SOUND, DOUBTFUL, SKIPPED, IGNORED = 0.6, 0.36, 0.3, 0.24
+LETTERS_SKIPPED = 10
+LONGEST_LOOP = 8  # words
+
+
+class Fault(Enum):
+    """Each has a cost, by which attempts are ranked, and the words for a warning."""
+
+    INVENTION = 100, "the model ignored it"
+    LOOP = 101, "the model repeated itself"
+    UNTRANSLATED = 20, "the model left it untranslated"
+    AMOUNT = 12, "a number is missing or changed"
+    OMISSION = 10, "part of it may be missing"
+    ORDER = 5, "its placeholders were put back in their order, which may not fit the words"
+    PLACEHOLDER = 4, "the place of a protected piece is a guess"
+    STUTTER = 2, ""  # a word or two said twice, which grammar sometimes asks for
+    DOUBT = 1, ""
+
+    def __init__(self, cost: int, warning: str) -> None:
+        self.cost, self.warning = cost, warning
+
+
+FATAL = {Fault.INVENTION, Fault.LOOP}  # the source is better than such a translation
+MINOR = {Fault.STUTTER, Fault.DOUBT}  # worth one more round, and no warning
+
+
+def check(
+    source: Sequence[Word], output: Sequence[Word], coverage: Weights | None, cuts: Sequence[int]
+) -> set[Fault]:
+    """`cuts` are where the parts of the source, if it was translated in parts, begin and end."""
+    given, written = ([word.text for word in words if not word.is_punctuation] for words in (source, output))
+    repeats, own_repeats = most_repeats(written), most_repeats(given)
+    found = {
+        Fault.INVENTION: not written,
+        Fault.LOOP: (repeats > 2 and repeats != own_repeats) or len(output) > 2 * len(source) + 8,
+        Fault.STUTTER: repeats > own_repeats,
+        Fault.UNTRANSLATED: is_untranslated(given, written),
+    }
+    if coverage is not None:
+        is_word = np.array([not word.is_punctuation for word in source])
+        parts = [coverage[first:last][is_word[first:last]] for first, last in pairwise(cuts)]
+        weakest = min(part.mean() for part in parts if len(part))
+        found[Fault.INVENTION] |= weakest < IGNORED
+        found[Fault.DOUBT] = weakest < DOUBTFUL
+        found[Fault.OMISSION] = skips(given, coverage[is_word])
+    return {fault for fault, is_there in found.items() if is_there}
+
+
+def merit_of(
+    source: Sequence[Word], output: Sequence[Word], coverage: float, outputs: Sequence[Output]
+) -> float:
+    """Good coverage and a confident model count for a retry. Copying gives both, so it counts against."""
+    log_probability = sum((each.score or 0) * len(each.ids) for each in outputs) / len(source)
+    kept = {word.text for word in output}
+    copied = sum(word.text in kept for word in source if word.text.isalpha()) / len(source)
+    return min(coverage, SOUND) + 0.3 * log_probability - 0.5 * copied
+
+
+def skips(words: list[str], coverage: Weights) -> bool:
+    """Little words often have no translation, so a stretch that nothing looked at is measured in letters."""
+    shortfalls = [
+        len(word) * (1 - looked / SKIPPED) for word, looked in zip(words, coverage.tolist(), strict=True)
+    ]
+    start, end = best_run(shortfalls)
+    return sum(shortfalls[start:end]) > min(LETTERS_SKIPPED, sum(map(len, words)) / 4)
+
+
+def most_repeats(words: list[str]) -> int:
+    """The most times that a phrase stands in a row. Two short words, as in "nous nous", are grammar."""
+    lower = [word.lower() for word in words]
+    if len(set(lower)) == len(lower):
+        return 1
+    numbers, most = np.array([hash(word) for word in lower]), 1
+    for size in range(1, min(LONGEST_LOOP, len(lower) // 2) + 1):
+        echoes = numbers[size:] == numbers[:-size]
+        place = 0
+        for is_echo, run in groupby(echoes.tolist()) if echoes.sum() >= size else ():
+            length = len(list(run))
+            if is_echo and not (size == length == 1 and len(lower[place]) <= 4):
+                most = max(most, 1 + length // size)
+            place += length
+    return most
+
+
+def is_untranslated(source: list[str], output: list[str]) -> bool:
+    """Names stay as they are, so words in lower case decide, if there are any."""
+    kept = {word.lower() for word in output}
+    words = [word for word in source if word.isalpha() and len(word) > 1 and not word.isupper()]
+    ordinary = [word for word in words if word.islower()]
+    if len(ordinary) >= 3:
+        return sum(word in kept for word in ordinary) > 0.6 * len(ordinary)
+    return bool(words) and all(word.lower() in kept for word in words)
