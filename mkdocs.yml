@@ -1,9 +1,6 @@
 site_name: minnlp
 strict: true
-theme:
-  name: material
-  font: false  # so that reading the site calls no other server
-  features: [navigation.sections, content.code.copy]
+theme: mkdocs
 hooks: [scripts/site_pages.py]
 plugins:
   - search
@@ -21,7 +18,6 @@ plugins:
             merge_init_into_class: true
             show_source: false
             show_if_no_docstring: true
-markdown_extensions: [tables, pymdownx.superfences, {toc: {permalink: true}}]
 validation:
   anchors: warn
   omitted_files: warn

@@ -53,8 +53,6 @@ def build_parser(chosen: list[str]) -> argparse.ArgumentParser:
 def parse_arguments(arguments: list[str]) -> argparse.Namespace:
     parser = build_parser(arguments[:1])
     options = parser.parse_args(arguments)
-    if options.baseline and not (options.baseline / "minnlp").is_dir():
-        parser.error(f"{options.baseline} is not a checkout of minnlp")
     globs, options.rows = options.rows or ["*"], []
     for glob in globs:
         options.rows += fnmatch.filter(options.all_rows, glob) or parser.error(f"there is no row {glob}")

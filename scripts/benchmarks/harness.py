@@ -85,6 +85,8 @@ class Bench:
         if options.baseline:  # it has its own folder, as it may not read what a later version stores
             self.turns.append(Turn(options.baseline.resolve(), folder.resolve() / "baseline"))
         for turn in self.turns:
+            if not (turn.checkout / "minnlp").is_dir():  # Python would import the installed one instead
+                sys.exit(f"{turn.checkout} is not a checkout of minnlp")
             turn.folder.mkdir(parents=True, exist_ok=True)
 
     def sample(self, examples: Sequence) -> Sequence:
