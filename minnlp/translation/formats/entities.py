@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from minnlp.translation.formats.wrapping import Item, Text
 
 ENTITY = re.compile(r"&(?:#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[A-Za-z][A-Za-z0-9]{1,31});")
-WITHIN_WORDS = ("'", "’", "\N{SOFT HYPHEN}")
+LIKE_LETTERS = "'’‘“”\N{SOFT HYPHEN}"  # inside words, or written in another way in each language
 
 
 def decode_letters(text: str) -> str:
@@ -21,7 +21,7 @@ def decode_letters(text: str) -> str:
 
 def is_letter(entity: str) -> bool:
     character = html.unescape(entity)
-    return len(character) == 1 and (character.isalpha() or character in WITHIN_WORDS)
+    return len(character) == 1 and (character.isalpha() or character in LIKE_LETTERS)
 
 
 def spellings_in(items: Iterable[Item]) -> dict[int, str]:

@@ -22,6 +22,7 @@ MANY_LINES = 8  # enough to show a margin by their lengths alone
 MARGIN = " \t>"  # indentation, and the marks of a quotation in an email
 LIST_MARK = re.compile(r"(?:[-*+•–—]|#+|\(?(?:\d{1,2}|[a-z])[.)])\s")
 COLUMNS_OR_RULE = re.compile(r"\t|\S {3,}\S|[-=_*~]{4}|^\|")
+OPTION = re.compile(r"(?:--[a-z]|-[A-Za-z]\b(?! [a-z'’])).{0,60}?(?:  |\t)\s*")  # before its line of help
 FULL_STOP = re.compile(r"""[.!?…:]["'”’»)\]*_]*$""")
 UNFINISHED = word_set("""
     a an and as at between but by for from his in including into its my of or our than the their to with your
@@ -41,6 +42,8 @@ def parts_of(group: list[Line]) -> list[Part]:
     for line in group:
         prose = prose_of(line)
         margin, _, spaces = line.text.partition(prose)
+        if option := OPTION.match(prose):
+            margin, prose = margin + option[0], prose[option.end() :]
         items += [Break(line_end + margin), Text(prose, prose)]
         line_end = spaces + line.end
     first_margin = items.pop(0).raw

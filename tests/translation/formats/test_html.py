@@ -8,6 +8,7 @@ from tests.translation.formats.stand_ins import changing, prose_in, saying, tran
     [
         ("<p>We sell <b>fresh\n  bread</b> daily.<P>Two", ["We sell ⟨fresh bread⟩ daily.", "Two"]),
         ("<p>Salt &amp; caf&eacute; don&#39;t &copy 2020", ["Salt ¤ café don't © 2020"]),
+        ("&ldquo;Yes&rdquo;", ["“Yes”"]),
         ("<script>a<b</script><style>p{}</style><pre>x <b>y</b></pre><svg><title>z</title></svg>", []),
         ("Run <code>make <i>all</i></code> or <kbd>F5</kbd>.", ["Run ¤ or ¤."]),
         ("<textarea placeholder='Your note'>as <b> is</textarea>", ["Your note"]),

@@ -48,6 +48,10 @@ def test_lines_that_stand_alone_are_never_joined(lines):
     assert prose_in("\n".join(lines), "text") == lines
 
 
+def test_an_option_keeps_its_column_before_its_help():
+    assert translate("  -a, --all=N    show all\n", "text", saying("alle")) == "  -a, --all=N    alle\n"
+
+
 def test_a_longer_translation_is_wrapped_in_the_same_proportions():
     document = "> " + textwrap.fill(SENTENCES[0], 66, subsequent_indent="> ") + "\n"
     first, second = translate(document, "text", changing(lambda prose: f"{prose} {prose}")).splitlines()
