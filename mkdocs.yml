@@ -1,6 +1,6 @@
 site_name: minnlp
 strict: true
-theme: mkdocs
+theme: { name: mkdocs, navigation_depth: 3 }
 hooks: [scripts/site_pages.py]
 plugins:
   - search
