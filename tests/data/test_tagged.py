@@ -109,6 +109,7 @@ def test_columns_by_number_and_new_columns(read):
     text = "He PRP B-NP\nran VBD B-VP\n"
     assert contents(read(text, tag="2"))[1] == [["PRP", "VBD"]]
     assert parse_tagged(text.splitlines(), "a", tag="4").retagged([["a", "b"]])[1] == "ran VBD B-VP b"
+    assert parse_tagged(text.splitlines(), "a", word="3").retagged([["a", "b"]])[1] == "ran VBD B-VP b"
     untagged = parse_tagged(["He", "ran", "", "."], "a", tag="upos")
     assert untagged.retagged([["a", "b"], ["c"]]) == ["He\ta", "ran\tb", "", ".\tc"]
 

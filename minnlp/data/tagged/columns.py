@@ -46,6 +46,8 @@ class Columns:
         self.ids_end_sentences = self.changes_id_within_block()
         usual_word, usual_tag = self.usual_columns(ids)
         self.word = self.find(word, usual_word, WORD_NAMES, self.width)
+        if usual_tag == self.word:  # the words were chosen from the column that usually holds the tags
+            usual_tag = self.width
         # Tags can go into a new last column. Where there is no choice of tags, any name means them.
         self.tag = self.find(tag, usual_tag, [tag.lower()] if tag and self.width <= 2 else [], self.width + 1)
         refuse_same_column(self.word, self.tag, name)
