@@ -176,6 +176,10 @@ def test_the_numbers_of_words_in_short_sentences_are_no_sentence_ids(read):
     assert contents(read("1 a X\n\n1 b X\n\n1 c X\n2 d X\n\n1 e X\n"))[0] == [["a"], ["b"], ["c", "d"], ["e"]]
 
 
+def test_tags_that_hold_semicolons_stay_whole(read):
+    assert contents(read("runs V;PRS;3\ndogs N;NOM;PL\n"))[1] == [["V;PRS;3", "N;NOM;PL"]]
+
+
 def test_a_header_names_columns(read):
     assert contents(read("Word,POS,Tag\nHe,PRP,O\n", tag="pos"))[1] == [["PRP"]]
 

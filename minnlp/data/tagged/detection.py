@@ -54,7 +54,7 @@ def find_separator(lines: Sequence[str]) -> str | None:
     for separator in SEPARATORS:
         if most(separator in line for line in sample) and (
             find_header(lines, separator)[1]
-            or most(" " not in "".join(cells_of(line, separator)[-2:]) for line in sample)
+            or most(" " not in "".join(cells_of(line, separator)) for line in sample)
         ):
             return separator
     return None
