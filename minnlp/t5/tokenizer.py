@@ -50,7 +50,7 @@ class Tokenizer:
             for id, token in files.added_tokens.items()
         }
         self.pieces |= {id: token.content for id, token in added.items()}
-        self._special = {id for id, token in added.items() if token.special}
+        self._special = {token.content for token in files.added_tokens.values() if token.special}
         sought = {
             id: each for id, each in added.items() if not (each.special and files.splits_special_tokens)
         }
@@ -85,8 +85,8 @@ class Tokenizer:
             keep_special: Also show padding, the end token, `<unk>` and the sentinels.
             clean_up: Remove spaces round punctuation as transformers can, even from `a 'red' car`.
         """
-        shown = [id for id in map(int, ids) if keep_special or id not in self._special]
-        first, *others = [self.pieces[id] for id in shown if id in self.pieces] or [""]
+        pieces = [self.pieces[id] for id in map(int, ids) if id in self.pieces]
+        first, *others = [piece for piece in pieces if keep_special or piece not in self._special] or [""]
         text = first.replace(WORD_START, "") + "".join(others).replace(WORD_START, " ")
         for before, after in CLEAN_UP if clean_up else ():
             text = text.replace(before, after)
@@ -154,6 +154,8 @@ class TokenFinder:
         for match in self._pattern.finditer(text) if self._tokens else ():
             (id, token), (start, end) = self._tokens[match[0]], match.span()
             if token.single_word and re.search(r"\w", text[max(0, start - 1) : start] + text[end : end + 1]):
+                continue
+            if token.lstrip and end <= done:  # it is white space that the last token took
                 continue
             yield text[done:start].rstrip() if token.lstrip else text[done:start], [id]
             done = end

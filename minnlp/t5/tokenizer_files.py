@@ -105,9 +105,9 @@ class TokenizerFiles:
         if "added_tokens_decoder" not in settings:  # the older layout
             older = self._json("special_tokens_map.json")
             settings = older | settings | {key: older[key] for key in older if key.endswith("_token")}
-        special = special_tokens(T5_NAMES | settings, sentinels)
-        self._number_tokens(self._listed_tokens(settings, full, special), special)
-        self._check_special_ids(T5_NAMES | settings)
+        settings = T5_NAMES | settings
+        self._number_tokens(self._listed_tokens(settings, full), special_tokens(settings, sentinels))
+        self._check_special_ids(settings)
 
     def _json(self, name: str) -> dict[str, Any]:
         return read_json(self._folder / name) if (self._folder / name).is_file() else {}
@@ -140,13 +140,11 @@ class TokenizerFiles:
         self.vocabulary = [(each.piece, each.score) for each in model.pieces]
         self.charsmap = model.normalizer_spec.precompiled_charsmap
 
-    def _listed_tokens(
-        self, settings: dict[str, Any], full: dict[str, Any], special: list[AddedToken]
-    ) -> dict[int, AddedToken]:
+    def _listed_tokens(self, settings: dict[str, Any], full: dict[str, Any]) -> dict[int, AddedToken]:
         """The added tokens whose ids the files state."""
         if "added_tokens_decoder" in settings:
             return {int(id): AddedToken.read(each) for id, each in settings["added_tokens_decoder"].items()}
-        special_texts = {token.content for token in special}
+        special_texts = {token.content for token in special_tokens(settings, sentinels=[])}
         plain = {
             id: AddedToken.read({"content": text, "special": text in special_texts})
             for text, id in self._json("added_tokens.json").items()
