@@ -353,11 +353,16 @@ class Pipeline:
         return id in (settings.end_ids or [END])
 
     def _output(self, search: Search, best: Hypothesis, *others: Hypothesis) -> Output:
+        settings = search.settings
+        if math.isnan(best.log_probability) and settings.scores and not settings.constrained:
+            raise MinnlpError(
+                "the model's logits are NaN; check its weights, and any edits that are in force"
+            )
         return Output(
-            text=self.decode(best.ids, search.settings.raw),
+            text=self.decode(best.ids, settings.raw),
             ids=list(best.ids),
             score=None if math.isnan(best.log_probability) else search.score(best),
-            finished=self.is_end(best.ids[-1], search.settings),
+            finished=self.is_end(best.ids[-1], settings),
             alternatives=tuple(self._output(search, other) for other in others),
         )
 

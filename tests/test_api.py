@@ -1,7 +1,14 @@
-"""The real t5-small, as a user meets it."""
+"""The object that `load` returns, as a user meets it."""
 
+import ast
+import copy
+import pickle
 import random
+import subprocess
+import sys
 import warnings
+from pathlib import Path
+from typing import get_type_hints
 
 import pytest
 import torch
@@ -9,6 +16,12 @@ import torch
 import minnlp
 from minnlp import MinnlpError, MinnlpWarning
 from minnlp.decoding.naive import naive_greedy
+from minnlp.decoding.settings import Settings, SettingsKeywords
+from minnlp.errors import UsageError
+from minnlp.t5.config import Config
+from minnlp.t5.model import T5
+from tests.random_models import random_model
+from tests.t5.folders import SMALL, edit_json, write_model
 
 HOUSE = "translate English to German: The house is small."
 
@@ -129,3 +142,113 @@ def test_limits(t5):
         t5.generate(["Hello", "word " * 5000])
     with pytest.raises(MinnlpError, match="use bf16"):
         minnlp.load(precision="fp16")
+
+
+@pytest.mark.parametrize(
+    ("sentence", "text", "raw"),
+    [
+        ("Austria is small.", "<unk>sterreich ist klein.", "sterreich ist klein."),
+        ("It is a 'short' break.", "Es ist eine 'kurze' Pause.", "Es ist eine 'kurze' Pause."),
+        ("a 'short' break", "a 'short' break", "a'short' break"),
+    ],
+)
+def test_text_hides_nothing_unless_it_is_raw(t5, sentence, text, raw):
+    prompt = f"translate English to German: {sentence}"
+    plain, as_transformers = t5.generate(prompt), t5.generate(prompt, raw=True)
+    assert (plain.text, as_transformers.text, plain.ids) == (text, raw, as_transformers.ids)
+
+
+@pytest.mark.parametrize("raw", [False, True])
+def test_streamed_tokens_join_into_the_text(raw, tmp_path):
+    edit_json(write_model(tmp_path) / "tokenizer_config.json", clean_up_tokenization_spaces=True)
+    tiny, cleaned = minnlp.load(tmp_path, "cpu"), 0
+    for seed in range(6):
+        settings = {"sample": True, "seed": seed, "temperature": 9, "max_new_tokens": 40, "raw": raw}
+        output = tiny.generate("The cat.", min_new_tokens=40, **settings)
+        assert (
+            "".join(token.text for token in tiny.stream("The cat.", min_new_tokens=40, **settings))
+            == output.text
+        )
+        cleaned += tiny.tokenizer.decode(output.ids, clean_up=True) != tiny.tokenizer.decode(output.ids)
+    assert cleaned
+
+
+@pytest.mark.parametrize("vocab_size", [3, 24])
+def test_a_model_built_by_hand_runs_on_ids(vocab_size):
+    torch.manual_seed(0)
+    module = T5(
+        Config(vocab_size, d_model=8, d_head=4, d_hidden=8, heads=2, encoder_layers=1, decoder_layers=1)
+    )
+    t5, source = minnlp.from_model(module), [2, 0, 2, 1]
+    output = t5.generate(source, max_new_tokens=6)
+    assert output.ids == naive_greedy(
+        lambda ids, so_far: module(ids, so_far, torch.ones_like(ids)), torch.tensor(source), 0, 1, 6
+    )
+    assert t5.generate(torch.tensor(source), max_new_tokens=6) == output
+    assert t5.generate([source, [1]], max_new_tokens=6)[0].ids == output.ids
+    assert [token.id for token in t5.stream(source, max_new_tokens=6)] == output.ids
+    forced = t5.force(source, output.ids)
+    assert sum(token.log_probability for token in forced) / len(forced) == pytest.approx(
+        output.score, abs=1e-4
+    )
+    best = t5.generate(source, beams=4, max_new_tokens=6)
+    assert t5.trace(source, beams=4, max_new_tokens=6).ids == best.ids
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda t5: t5.generate("Hello."), "needs a tokenizer"),
+        (lambda t5: t5.translate("Hello."), "needs a tokenizer"),
+        (lambda t5: t5.generate([5, 24]), "ids from 0 to 23"),
+        (lambda t5: t5.generate([[5, 1], [1.5]]), "prompt 2: give a text"),
+        (lambda t5: t5.generate(torch.tensor([[5, 6, 1], [5, 1, 0]])), "padded"),
+        (lambda t5: t5.generate([5, 1], end_ids=[24]), "end token 24"),
+        (lambda t5: t5.generate([5, 1], num_beams=4), r"unknown keyword num_beams; did you mean beams\?"),
+        (lambda t5: t5.stream([5, 1], do_sample=True), r"did you mean sample\?"),
+        (lambda t5: t5.trace([5, 1], max_length=9), r"did you mean max_new_tokens\?"),
+        (lambda t5: t5.translate("Hello.", sorce="en"), r"did you mean source\?"),
+        (lambda t5: minnlp.from_model(t5), "expected T5, not Pipeline"),
+        (lambda t5: minnlp.from_model(t5.model, "t5-small"), "expected Tokenizer, not str"),
+    ],
+)
+def test_mistakes_are_named(mistake, message):
+    with pytest.raises(UsageError, match=message):
+        mistake(minnlp.from_model(random_model()))
+
+
+def test_nan_weights_are_an_error():
+    model = random_model()
+    model.decoder.norm.weight.data[0] = torch.nan
+    with pytest.raises(MinnlpError, match="NaN"):
+        minnlp.from_model(model).generate([5, 1], max_new_tokens=3)
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda original: pickle.loads(pickle.dumps(original))])
+def test_a_copy_gives_the_same_and_is_its_own(clone, tmp_path):
+    edit_json(write_model(tmp_path, SMALL) / "generation_config.json", num_beams=2, max_length=7)
+    original, prompts = minnlp.load(tmp_path, "cpu"), ["The cat sat on the mat."] * 12
+    expected = original.generate(prompts)
+    cloned = clone(original)
+    assert [output.ids for output in cloned.generate(prompts)] == [output.ids for output in expected]
+    cloned.model.decoder.norm.weight.data *= -1
+    assert cloned.generate(prompts)[0].ids != original.generate(prompts)[0].ids == expected[0].ids
+
+
+def test_editors_see_what_runs():
+    assert get_type_hints(SettingsKeywords) == get_type_hints(Settings)
+    tree = ast.parse(Path(minnlp.__file__).read_text(encoding="utf-8"))
+    for_editors = next(node for node in tree.body if isinstance(node, ast.If)).body
+    assert {name.asname: line.module for line in for_editors for name in line.names} == minnlp._HOMES
+    assert all(callable(getattr(minnlp, name)) for name in dir(minnlp))
+
+
+def test_nothing_is_imported_before_it_is_needed(tmp_path):
+    script = f"""
+import sys, minnlp
+assert "torch" not in sys.modules
+minnlp.load({str(write_model(tmp_path))!r}).generate("The cat.", max_new_tokens=2)
+unwanted = ("minnlp.internals", "minnlp.metrics", "minnlp.translation", "minnlp.training", "huggingface_hub")
+assert not (found := [name for name in sys.modules if name.startswith(unwanted)]), found
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

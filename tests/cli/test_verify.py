@@ -1,15 +1,15 @@
 import sys
+from dataclasses import replace
 
 import pytest
 
 import minnlp
 from minnlp.cli.main import main
-from minnlp.t5.checkpoint import save_model
-from minnlp.t5.config import Config
+from minnlp.t5.generation_config import GenerationConfig
 from minnlp.testing.observation import observe_minnlp
 from minnlp.testing.reference import recording_for
 from minnlp.testing.verify import compare
-from tests.random_models import random_model
+from tests.t5.folders import SMALL, edit_json, write_model
 
 
 @pytest.mark.parametrize("name", ["t5-small", "google/flan-t5-small"])
@@ -26,13 +26,14 @@ def test_the_first_wrong_layer_is_found():
     assert next(check.name for check in checks if not check.passed) == "decoder.2"
 
 
-def test_any_other_model_is_compared_live(t5, tmp_path, monkeypatch, capsys):
-    save_model(
-        random_model(Config(d_model=16, d_head=4, d_hidden=16, heads=2, encoder_layers=1, decoder_layers=2)),
-        tmp_path,
-    )
-    t5.tokenizer.save(tmp_path)
+def test_any_other_model_is_compared_live_from_its_own_settings(tmp_path, monkeypatch, capsys):
+    write_model(tmp_path, replace(SMALL, encoder_layers=1, scale_output=False))
+    edit_json(tmp_path / "config.json", model_type="mt5", num_beams=2, max_length=9, eos_token_id=[1, 7, 9])
     assert main(["verify", "--model", str(tmp_path)]) == 0
+    with monkeypatch.context() as patch:
+        patch.setattr(GenerationConfig, "as_keywords", lambda self: {"end_ids": [1, 7, 9]})
+        assert main(["verify", "--model", str(tmp_path)]) == 1
+        assert "first at default ids" in capsys.readouterr().err
     monkeypatch.setitem(sys.modules, "transformers", None)
     assert main(["verify", "--model", str(tmp_path)]) == 1
     assert "pip install transformers" in capsys.readouterr().err

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from minnlp.decoding.sampling import sampling_weights
 from minnlp.decoding.settings import Settings
 from minnlp.t5.batch import pad
+from minnlp.t5.config import END
 from minnlp.testing.reference import up_to_the_end
 from tests.random_models import batches, best_ids, configs, decode, in_transformers, random_model, seeds
 
@@ -15,9 +16,10 @@ constraints = st.just({}) | st.fixed_dictionaries(
         "min_new_tokens": st.integers(0, 5),
         "no_repeat_ngram": st.sampled_from([0, 1, 2, 3]),
         "repetition_penalty": st.sampled_from([1.0, 0.8, 1.7]),
-    }
+    },
+    optional={"end_ids": st.lists(st.integers(1, 19), min_size=1, max_size=6, unique=True)},
 )
-THEIR_NAMES = {"no_repeat_ngram": "no_repeat_ngram_size", "beams": "num_beams"}
+THEIR_NAMES = {"no_repeat_ngram": "no_repeat_ngram_size", "beams": "num_beams", "end_ids": "eos_token_id"}
 
 
 def reference(model, sources, options, **more):
@@ -35,7 +37,7 @@ def reference(model, sources, options, **more):
 def test_greedy_ids_and_scores(config, seed, sources, constraints, limit):
     model, options = random_model(config, seed), constraints | {"max_new_tokens": limit}
     searches, expected = decode(model, sources, **options), reference(model, sources, options)
-    assert best_ids(searches) == up_to_the_end(expected.sequences)
+    assert best_ids(searches) == up_to_the_end(expected.sequences, options.get("end_ids", [END]))
     steps = torch.stack(expected.scores, 1).log_softmax(-1).gather(2, expected.sequences[:, 1:, None])
     for search, row in zip(searches, steps, strict=True):
         best = search.finished[0]
@@ -55,7 +57,7 @@ def test_beam_n_best_ids_and_scores(config, seed, sources, constraints, limit, b
     searches = decode(model, sources, **options)
     expected = reference(model, sources, options, num_return_sequences=beams)
     assert [list(found.ids) for search in searches for found in search.finished] == up_to_the_end(
-        expected.sequences
+        expected.sequences, options.get("end_ids", [END])
     )
     scores = [search.score(found) for search in searches for found in search.finished]
     assert scores == pytest.approx(expected.sequences_scores.tolist(), abs=1e-4, rel=1e-4)
