@@ -145,15 +145,14 @@ def test_limits(t5):
 
 
 @pytest.mark.parametrize(
-    ("sentence", "text", "raw"),
+    ("wording", "text", "raw"),
     [
-        ("Austria is small.", "<unk>sterreich ist klein.", "sterreich ist klein."),
-        ("It is a 'short' break.", "Es ist eine 'kurze' Pause.", "Es ist eine 'kurze' Pause."),
-        ("a 'short' break", "a 'short' break", "a'short' break"),
+        ("German: Austria is small.", "<unk>sterreich ist klein.", "sterreich ist klein."),
+        ("Romanian: It is a 'red' car.", "Este o maşină 'roşie'.", "Este o maşină'roşie'."),
     ],
 )
-def test_text_hides_nothing_unless_it_is_raw(t5, sentence, text, raw):
-    prompt = f"translate English to German: {sentence}"
+def test_text_hides_nothing_unless_it_is_raw(t5, wording, text, raw):
+    prompt = f"translate English to {wording}"
     plain, as_transformers = t5.generate(prompt), t5.generate(prompt, raw=True)
     assert (plain.text, as_transformers.text, plain.ids) == (text, raw, as_transformers.ids)
 

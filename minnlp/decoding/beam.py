@@ -45,7 +45,7 @@ class BeamSearch(Search):
             return False
         if settings.early_stopping is True:
             return True
-        # Its log-probability can only fall, but its divisor can grow. Only "never" allows for that.
+        # A log-probability can only fall, but the length that divides it can grow. "never" allows for that.
         may_grow = settings.early_stopping == "never" and settings.length_penalty > 0
         length = self.limit if may_grow else len(best_live.ids)
         return best_live.log_probability / length**settings.length_penalty <= self.score(self.finished[-1])

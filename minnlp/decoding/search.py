@@ -1,6 +1,7 @@
 """The search for one input's output. It sees no tensors: only which tokens may come next, and how likely.
 
-`Search` follows one path, which is greedy decoding or sampling, depending on who proposes the token.
+`Search` follows one path. That is greedy decoding if it is offered the likeliest token, and sampling if
+it is offered a random one. `BeamSearch`, in beam.py, follows several.
 """
 
 from collections.abc import Sequence
@@ -19,12 +20,12 @@ class Hypothesis(NamedTuple):
 class Search:
     def __init__(self, source: Sequence[int], settings: Settings, end: int, number: int = 0) -> None:
         self.source, self.settings, self.end = source, settings, end
-        self.number = number  # which input this is; sampling draws by it
+        self.number = number  # this input's place in the job, which seeds its samples
         self.limit = settings.limit(len(source))
         self.restart()
 
     def restart(self) -> None:
-        self.live = [Hypothesis()]  # each is one row of the decoder's batch; none are left at the end
+        self.live = [Hypothesis()]  # each is one row of the decoder's batch; empty once the search is over
         self.finished: list[Hypothesis] = []  # best first
 
     def score(self, hypothesis: Hypothesis) -> float:

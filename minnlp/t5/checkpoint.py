@@ -129,10 +129,10 @@ def save_model(model: T5, folder: Path, other_config: Mapping[str, Any] | None =
 
 
 def page_releaser(model: T5, folder: Path) -> Callable[[], None]:
-    """A function that gives back the memory which reading a freshly loaded model's weights has taken.
+    """A function that frees the memory of a loaded model's weights, once the fast path has its own copy.
 
-    The weights are a mapping of the file. It moves them to a second one, which nothing has read yet.
-    That one is opened now, because by the time of the call another model may have been saved there.
+    The weights are memory-mapped, so they take memory only after they have been read. The function points
+    them at a second, unread mapping. That is opened now, since another model may be saved there later.
     """
     unread = read_tensors(folder) if MAPS_FILES else {}
 

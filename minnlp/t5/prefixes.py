@@ -1,4 +1,4 @@
-"""What a model is asked to do, as the prefix that T5 reads it from."""
+"""Task prefixes: the start of T5's input, such as `summarize: `, tells it what to do."""
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -14,6 +14,8 @@ STOCK_TARGETS = ("ro", "de", "fr")
 
 @dataclass(frozen=True)
 class TextTask:
+    """What a model was trained to do. A fine-tuned model keeps it in minnlp.json."""
+
     prefix: str
     source: str | None = None  # language codes; a task such as summarising has none
     target: str | None = None

@@ -39,7 +39,8 @@ class AddedToken(NamedTuple):
         if isinstance(stored, str):
             stored = {"content": stored, "special": True}
         fields = {key: stored[key] for key in cls._fields if key in stored}
-        token = cls(**{"normalized": not stored.get("special")} | fields)
+        fields.setdefault("normalized", not stored.get("special"))
+        token = cls(**fields)
         if not (token.content and isinstance(token.content, str)):
             raise ValueError(f"{stored!r} is no token")
         return token

@@ -37,16 +37,17 @@ def sample(values: Tensor) -> Tensor:
 
 
 def watch_layers(layers: dict[str, nn.Module], mask: Tensor, forward: Callable[[], object]) -> Observation:
+    """Run a forward pass with a hook on each layer. The encoder's values at padding are left out."""
     seen = {}
 
-    def note(name: str, output: Any) -> None:
+    def record(name: str, output: Any) -> None:
         values = output[0] if isinstance(output, tuple) else output
         seen[name] = sample(values[mask] if name.startswith("encoder") else values)
 
     with ExitStack() as hooks:
         for name, layer in layers.items():
             hooks.enter_context(
-                layer.register_forward_hook(lambda _, __, output, name=name: note(name, output))
+                layer.register_forward_hook(lambda _, __, output, name=name: record(name, output))
             )
         forward()
     return seen
@@ -61,6 +62,7 @@ def name_layers(
 
 
 def forced_batch(encode: Callable[[str], list[int]]) -> tuple[Tensor, Tensor, Tensor]:
+    """The source ids, their mask and the decoder's input, for teacher forcing."""
     ids, mask = pad([encode(prompt) for prompt in PROMPTS])
     return ids, mask, shift_right(torch.tensor([encode(TARGET)] * len(PROMPTS)))
 

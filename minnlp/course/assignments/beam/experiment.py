@@ -41,10 +41,8 @@ if __name__ == "__main__":
     sources = [tokenizer.encode(f"translate English to German: {line}") for line in english]
 
     for beams in (1, 2, 4, 8):
-        settings, kind = (
-            Settings(beams=beams, length_penalty=args.length_penalty),
-            BeamSearch if beams > 1 else Search,
-        )
+        settings = Settings(beams=beams, length_penalty=args.length_penalty)
+        kind = BeamSearch if beams > 1 else Search
         searches, began = [kind(source, settings, END) for source in sources], time.perf_counter()
         for _ in scheduler.run(PlainDecoder(model, memory=2**30, max_rows=64), searches):
             pass
