@@ -14,7 +14,7 @@ from minnlp.data.tables.column_names import (
     language_of,
     words_of,
 )
-from minnlp.data.tables.rows import fold, single_value
+from minnlp.data.tables.rows import ListCell, fold, single_value
 from minnlp.errors import MinnlpError, UsageError
 
 
@@ -38,7 +38,15 @@ def read_pairs(
     table = read_table(names[0], header=header, columns=[name for name in (source, target) if name])
     left, right = pair_columns(table, source, target)
     say(f"{table.name}: the source is column {table.columns[left]!r}, the target {table.columns[right]!r}")
-    return ((single_value(cells[left], place), single_value(cells[right], place)) for place, cells in table)
+    return table_pairs(table, left, right)
+
+
+def table_pairs(table: Table, left: int, right: int) -> Iterator[tuple[str, str]]:
+    for place, cells in table:
+        source, target = cells[left], cells[right]
+        if type(source) is ListCell or type(target) is ListCell:
+            source, target = single_value(source, place), single_value(target, place)
+        yield source, target
 
 
 def aligned_pairs(

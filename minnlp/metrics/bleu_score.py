@@ -65,10 +65,23 @@ def geometric_mean(values: list[float]) -> float:
 
 @dataclass(frozen=True)
 class BleuResult(Result):
+    """A BLEU score with the counts behind it. Printing it gives the line that `minnlp score` prints.
+
+    Attributes:
+        score: BLEU, from 0 to 100.
+        signature: The settings. Two scores can be compared only if their signatures are equal.
+        matches: For each order, the clipped number of n-grams that match, before smoothing.
+        totals: For each order, the number of n-grams in the hypotheses.
+        precisions: For each order, the smoothed precision as a percentage.
+        brevity_penalty: The factor, from 0 to 1, by which short output is penalised.
+        hypothesis_length: The number of words in the hypotheses.
+        reference_length: The number of words in the references that are closest to them in length.
+    """
+
     name = "BLEU"
-    matches: list[int]  # per order: clipped, not smoothed
+    matches: list[int]
     totals: list[int]
-    precisions: list[float]  # per order: smoothed percentages
+    precisions: list[float]
     brevity_penalty: float
     hypothesis_length: int
     reference_length: int

@@ -17,15 +17,25 @@ MAX_RESAMPLES = 1_000_000
 
 @dataclass(frozen=True)
 class Comparison:
+    """Whether two systems differ by more than the choice of test sentences explains.
+
+    Attributes:
+        system: The system's result on the whole test set.
+        baseline: The baseline's result on it.
+        interval: The range that holds the difference in 95% of the resamples.
+        p_value: How often chance alone gives a difference this large, in either direction.
+    """
+
     system: Result
     baseline: Result
-    interval: tuple[float, float]  # holds the difference in 95% of the resamples
-    p_value: float  # how often chance alone gives a difference this large, in either direction
+    interval: tuple[float, float]
+    p_value: float
     resamples: int
     seed: int
 
     @property
     def difference(self) -> float:
+        """The system's score minus the baseline's."""
         return self.system.score - self.baseline.score
 
     def __str__(self) -> str:

@@ -28,6 +28,8 @@ def f_score(counts: np.ndarray, beta: float) -> np.ndarray:
 
 @dataclass(frozen=True)
 class ChrfResult(Result):
+    """A chrF `score` from 0 to 100, and the `signature` of the settings that gave it."""
+
     name = "chrF"
 
     def __str__(self) -> str:

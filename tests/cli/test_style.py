@@ -40,6 +40,12 @@ def test_an_option_is_spelled_one_way(parser):
     assert {name: ways for name, ways in spellings.items() if len(ways) > 1} == {}
 
 
+def test_usage_shows_that_text_may_be_left_out(parser):
+    takers = [leaf for leaf in leaves(parser) if any(action.dest == "text" for action in leaf._actions)]
+    assert takers and all(re.search(r"\[\w+ \.\.\.\]\s*$", leaf.format_usage()) for leaf in takers)
+    assert not any(re.search(r"(\w+) \[\1 \.\.\.\]", leaf.format_usage()) for leaf in takers)
+
+
 def test_version(parser, capsys):
     with pytest.raises(SystemExit, match="0"):
         parser.parse_args(["--version"])

@@ -25,6 +25,8 @@ def open_parquet(path: Path) -> TableFile:
 
     def cells_of(column: str, array: pa.ChunkedArray) -> list[str]:
         values, names = array.to_pylist(), class_names.get(column)
+        if pa.types.is_string(array.type) and not array.null_count:
+            return values
         return list(map(as_cell, named(values, names) if names else values))
 
     def rows() -> Iterator[Row]:

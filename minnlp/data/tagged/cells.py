@@ -22,8 +22,10 @@ def cells_of(line: str, separator: str | None = None) -> list[str]:
     """With no separator, any tabs or spaces divide the cells, and so none is empty."""
     if separator:
         cells = [cell.rstrip(" ") for cell in separated_cell(separator).findall(line + separator)]
-    else:
+    elif "\t" in line:
         cells = spaced_cell(line).findall(line)
+    else:
+        cells = list(filter(None, line.split(" ")))
     return unquoted(cells, separator) if '"' in line else cells
 
 
