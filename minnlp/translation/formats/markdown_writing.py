@@ -27,7 +27,7 @@ from minnlp.translation.formats.markdown_inline import (
 from minnlp.translation.formats.wrapping import Break, Text, TextOf, escaped, merged, rewrap, source_text
 from minnlp.translation.prose import Markup, Piece
 
-STARTS_ESCAPE = re.compile(rf"\\(?={PUNCTUATION}|\s|$)|&(?=#?\w+;)")
+STARTS_ESCAPE = re.compile(rf"\\(?={PUNCTUATION}|\s|$)|&(?=#?\w+;)|<(?=[!?])")
 ESCAPED_MARK = re.compile(r"\\([*_\[\]<>#$~`|])")
 COULD_BE_MARKUP = re.compile(
     r"[`*\[\]~$]|(?<![^\W_])_|_(?![^\W_])|<(?! )|!$|^\(|\{(?=[{%])|:(?=//|\w[\w+-]*:)|(?<=www)\.|(?<!\w)@"

@@ -60,6 +60,7 @@ def test_a_heading_that_the_page_links_to_keeps_its_anchor():
     ("source", "output", "expected"),
     [
         ("word", "# *a* <b> [c](d)", "\\# \\*a\\* \\<b> \\[c\\](d)"),
+        ("word", "a <!-->", "a \\<!-->"),
         ("word", "1. Januar", "1\\. Januar"),
         ("- word", "[x] a", "- \\[x\\] a"),
         ("# word", "a #", "# a \\#"),
