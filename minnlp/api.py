@@ -289,9 +289,11 @@ class Pipeline:
 
     def encode_all(self, prompts: Iterable[Prompt]) -> list[list[int]]:
         """`encode` for each prompt."""
-        if isinstance(prompts, Tensor) and (prompts[:, -1:] == PAD).any():
+        sources = [self.encode(prompt, f"prompt {number}") for number, prompt in enumerate(prompts, start=1)]
+        # Padding would be attended to. But in a list of ids for a toy model, 0 is a token like any other.
+        if (self.has_tokenizer or hasattr(prompts, "shape")) and any(ids[-1] == PAD for ids in sources):
             raise UsageError("the prompts are padded; give each one as a list of ids without its padding")
-        return [self.encode(prompt, f"prompt {number}") for number, prompt in enumerate(prompts, start=1)]
+        return sources
 
     def complete(
         self,

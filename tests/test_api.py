@@ -140,19 +140,33 @@ def test_alone_and_in_a_batch(t5):
 def test_limits(t5):
     with pytest.raises(MinnlpError, match="prompt 2: 5,001 tokens, over the limit of 4,096"):
         t5.generate(["Hello", "word " * 5000])
+    with pytest.raises(MinnlpError, match="padded"):
+        t5.generate([[8774, 296, 1], [8774, 1, 0]])
     with pytest.raises(MinnlpError, match="use bf16"):
         minnlp.load(precision="fp16")
 
 
 @pytest.mark.parametrize(
-    ("wording", "text", "raw"),
+    ("prompt", "text", "raw"),
     [
-        ("German: Austria is small.", "<unk>sterreich ist klein.", "sterreich ist klein."),
-        ("Romanian: It is a 'red' car.", "Este o maşină 'roşie'.", "Este o maşină'roşie'."),
+        (
+            "translate English to German: Austria is small.",
+            "<unk>sterreich ist klein.",
+            "sterreich ist klein.",
+        ),
+        (
+            "a 'short' break",
+            """Eine "short" break 'short' break'.""",
+            """Eine "short" break'short' break'.""",
+        ),
+        (
+            "The <extra_id_0> walks",
+            "<extra_id_0> shortest<extra_id_1> in the world.",
+            "shortest in the world.",
+        ),
     ],
 )
-def test_text_hides_nothing_unless_it_is_raw(t5, wording, text, raw):
-    prompt = f"translate English to {wording}"
+def test_text_hides_nothing_unless_it_is_raw(t5, prompt, text, raw):
     plain, as_transformers = t5.generate(prompt), t5.generate(prompt, raw=True)
     assert (plain.text, as_transformers.text, plain.ids) == (text, raw, as_transformers.ids)
 

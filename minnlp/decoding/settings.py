@@ -77,6 +77,7 @@ class Settings:
                 "early_stopping must be True, False or 'never'": self.early_stopping
                 in (True, False, "never"),
                 "sample must be True or False": self.sample in (True, False),
+                "n_best cannot be above beams; ask for more `beams` too": self.n_best <= self.beams,
                 "choose sampling or beams, not both": not (self.sample and self.beams > 1),
                 "temperature, top_k and top_p act on sampling; ask for `sample` too": self.sample
                 or not changes_sampling,
@@ -91,7 +92,7 @@ class Settings:
             "min_new_tokens": (0, self.max_new_tokens or MAX_TOKENS),
             "no_repeat_ngram": (0, MAX_TOKENS),
             "beams": (1, MAX_BEAMS),
-            "n_best": (1, self.beams),
+            "n_best": (1, MAX_BEAMS),
             "top_k": (0, 1_000_000),
         }
         for name, (low, high) in whole_numbers.items():

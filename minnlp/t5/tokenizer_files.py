@@ -12,7 +12,7 @@ from google.protobuf.message import DecodeError  # type: ignore[import-untyped,u
 from sentencepiece import SentencePieceNormalizer
 from sentencepiece.sentencepiece_model_pb2 import ModelProto, TrainerSpec  # type: ignore[attr-defined]
 
-from minnlp.data.files import atomic_path, read_json
+from minnlp.data.files import atomic_path, make_folder, read_json
 from minnlp.errors import MinnlpError
 from minnlp.t5.config import END, PAD, UNKNOWN
 from minnlp.t5.hub import TOKENIZER_FILES
@@ -66,6 +66,7 @@ class TokenizerFiles:
             ) from error
 
     def save(self, folder: Path) -> None:
+        make_folder(folder)
         for name, content in self._bytes.items():
             with atomic_path(folder / name) as scratch:
                 scratch.write_bytes(content)
