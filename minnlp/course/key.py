@@ -38,7 +38,7 @@ def solution_of(assignment: Assignment) -> Sources:
             wanted += imported_files(text)
         except SyntaxError as error:
             place = f"{assignment.folder / file}, line {error.lineno}"
-            raise MinnlpError(f"{place}: {error.msg}; mend it") from error
+            raise MinnlpError(f"{place}: {error.msg}; fix it") from error
     library = {student_path(file): text for file, text in gather(wanted, assignment.withheld).items()}
     del library[student_path("course/__init__.py")]  # the checker has moved out of that package
     return {path: for_students(text) for path, text in (library | own).items()}
@@ -83,7 +83,7 @@ def running(assignment: Assignment, sources: Sources) -> Iterator[None]:
         try:
             import_module(CHECKS)
         except Exception as error:
-            raise MinnlpError(f"{assignment.folder / CHECKS}.py: {describe(error)}; mend it") from error
+            raise MinnlpError(f"{assignment.folder / CHECKS}.py: {describe(error)}; fix it") from error
         yield
 
 
@@ -102,7 +102,7 @@ def record_check(assignment: Assignment, check: str, seed: str, others: list[Exe
     with standing_in(others, tape.record):
         answers = answers_to(check, cases, tape)
     if errors := [found["error"] for found in answers if "error" in found]:
-        raise faulty(assignment, check, f"fails on the library itself with {errors[0]}; mend the check")
+        raise faulty(assignment, check, f"fails on the library itself with {errors[0]}; fix the check")
     if not any(mismatch(answers[0], found) for found in answers):
         raise faulty(assignment, check, "has the same result in every case; draw its input from the case")
     about = " ".join((function.__doc__ or check.replace("_", " ")).split())
@@ -122,8 +122,8 @@ def verify(assignment: Assignment, solution: Sources, recording: Recording) -> N
         with running(assignment, blanked(solution, recording.others(exercise.name))):
             for expected in recording.checks_of(exercise):
                 if failure := judge_alone(recording, expected):
-                    mend = "draw all randomness from the case, and stub any exercise that has side effects"
-                    raise faulty(assignment, expected.check, f"fails alone ({failure.reason}); {mend}")
+                    fix = "draw all randomness from the case, and stub any exercise that has side effects"
+                    raise faulty(assignment, expected.check, f"fails alone ({failure.reason}); {fix}")
         with running(assignment, blanked(solution, [exercise])):
             for expected in recording.checks_of(exercise):
                 if not judge_alone(recording, expected):

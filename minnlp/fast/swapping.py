@@ -11,9 +11,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from minnlp.decoding.settings import MAX_TOKENS
 from minnlp.fast.kernels import Product
 from minnlp.t5.hooks import HookFunction, HookPoint
-from minnlp.t5.model import T5, DotProduct, RMSNorm
+from minnlp.t5.model import T5, DotProduct, PositionBias, RMSNorm
 
 Module = TypeVar("Module", bound=nn.Module)
 Replacement = Callable[..., Any]
@@ -63,7 +64,8 @@ def for_inference(model: T5, products: Mapping[str, Product]) -> T5:
                 return Tensor.relu_
         return None
 
-    return swap_modules(model, replacement_for)
+    optimised = swap_modules(model, replacement_for)
+    return swap_at(optimised, "decoder.position_bias.bucket", bucket_lookup(model.decoder.position_bias))
 
 
 def for_hooks(model: T5, products: Mapping[str, Product]) -> T5:
@@ -87,6 +89,12 @@ def with_pattern_hooks(optimised: T5, hooks: Mapping[int, HookFunction]) -> T5:
 
 def identity(x: Tensor) -> Tensor:
     return x
+
+
+def bucket_lookup(bias: PositionBias) -> Replacement:
+    """Every offset's bucket, worked out once and not at each step. Negative offsets index from the end."""
+    offsets = torch.arange(-MAX_TOKENS, MAX_TOKENS, device=bias.table.weight.device).roll(MAX_TOKENS)
+    return bias.bucket(offsets).__getitem__
 
 
 def fused_attention(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:

@@ -91,7 +91,7 @@ class PositionBias(Hooked):
         return distance_bucket(offset.abs(), half, self.max_distance) + half * (offset > 0)
 
     def forward(self, length: int, query_positions: Tensor | None = None) -> Tensor:
-        """[batch, heads, queries, length]. The positions are [batch, queries]; by default, all of them."""
+        """[batch, heads, queries, length]. Queries stand at [batch, queries], or else at every position."""
         key_positions = torch.arange(length, device=self.table.weight.device)
         if query_positions is None:
             query_positions = key_positions[None]
@@ -219,6 +219,8 @@ class DecoderLayer(Hooked):
 
 
 class Encoder(Hooked):
+    """A stack of layers in which every token sees every other."""
+
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.position_bias = PositionBias(config, causal=False)
@@ -244,6 +246,8 @@ class Source(NamedTuple):
 
 
 class Decoder(Hooked):
+    """A stack of layers in which a token sees the source and the tokens up to itself."""
+
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.position_bias = PositionBias(config, causal=True)
@@ -267,6 +271,8 @@ class Decoder(Hooked):
 
 
 class T5(Hooked):
+    """The whole model. `forward` is `encode`, then `decode`, then `logits`."""
+
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.config = config
