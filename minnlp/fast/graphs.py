@@ -135,9 +135,10 @@ class Graphs:
         """None if graphs do not work here."""
         if self.failed:
             return None
-        try:
+        with capturing:
             if step := self.idle.pop(shape, None):
                 return step
+        try:
             if (step := StaticStep(self.model, shape)).equals_plain_steps():
                 return step
             reason = "its results differ"

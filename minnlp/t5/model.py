@@ -72,7 +72,7 @@ def distance_bucket(distance: Tensor, buckets: int, max_distance: int) -> Tensor
 def apply_mask(bias: Tensor, mask: Tensor) -> Tensor:
     """Where the mask is false, lower the bias [batch, heads, queries, keys] until softmax gives no weight."""
     for_all_heads = mask.bool().reshape(len(mask), 1, -1, mask.shape[-1])
-    return torch.where(for_all_heads, bias, torch.finfo(bias.dtype).min)
+    return bias.masked_fill(~for_all_heads, torch.finfo(bias.dtype).min)
 
 
 class PositionBias(Hooked):

@@ -20,6 +20,8 @@ PAGE_FORMATS = (".html", ".htm", "")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Page:
+    """What `explore` found. It shows inline in Jupyter, and saves as a web page or as figures."""
+
     prompt: str
     findings: Findings
     views: tuple[str, ...] = VIEWS
@@ -30,6 +32,7 @@ class Page:
         return replace(self, views=tuple(dict.fromkeys(views)))
 
     def html(self) -> str:
+        """The whole page, which needs no other file."""
         return document(self.prompt, self.findings, self.views)
 
     def save(self, path: str | Path) -> None:

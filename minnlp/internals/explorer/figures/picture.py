@@ -28,9 +28,12 @@ STYLE: dict[Any, Any] = {
 
 @dataclass(frozen=True)
 class Picture:
+    """A matplotlib `figure` that shows inline in Jupyter."""
+
     figure: "Figure"
 
     def save(self, path: str | Path, dpi: int = 200) -> None:
+        """Write a PNG, PDF or SVG file, as the name ends."""
         suffix = Path(path).suffix.lower()
         if suffix not in FORMATS:
             raise UsageError(f"{path}: a figure's name must end in one of {', '.join(FORMATS)}")
