@@ -13,7 +13,7 @@ from minnlp.data.output import open_output
 from minnlp.decoding.outputs import Progress
 from minnlp.errors import MinnlpError, MinnlpWarning, UsageError
 from minnlp.processes import Processes, join_processes
-from minnlp.translation.lines import Answer, Line
+from minnlp.translation.lines import Answer, Line, in_file
 
 Job = Callable[[Sequence[Line], Progress, Processes], list[Answer]]
 
@@ -73,7 +73,7 @@ def answered(
             done_before = done
             try:
                 answers = job(window, progress, processes)
-            except MinnlpError as error:  # the job knows the line, but not the file
-                raise type(error)(f"{source.name}, {error}") from error
+            except MinnlpError as error:
+                raise in_file(error, source.name) from error
             yield answers
             done = done_before + size

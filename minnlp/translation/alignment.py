@@ -5,7 +5,7 @@ model, so they are found by a test: while the model copies names, which heads lo
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ import torch
 
 from minnlp.decoding.outputs import Output, Progress
 from minnlp.decoding.settings import Settings
-from minnlp.t5.config import END, PAD, UNKNOWN
+from minnlp.t5.config import UNKNOWN
 from minnlp.t5.tokenizer import WORD_START
 from minnlp.translation.alphabet import GAP
 from minnlp.translation.words import Aligned, Weights, Word, join_words, split_words
@@ -60,6 +60,9 @@ class Aligner:
         self, prompts: Sequence[Sequence[Word]], settings: Settings, progress: Progress | None = None
     ) -> list[Draft]:
         sources = [self.t5.encode(self.prefix + join_words(words), "a sentence") for words in prompts]
+        enough = 2 * max(map(len, sources), default=0) + 10  # past that it is looping, so why wait?
+        if settings.max_new_tokens is None and settings.min_new_tokens < enough < settings.limit(0):
+            settings = replace(settings, max_new_tokens=enough)
         results = self.t5.complete_with_attention(sources, settings, self.heads, progress=progress)
         return [
             self._draft(words, source, output, patterns)
@@ -79,8 +82,12 @@ class Aligner:
         return Draft(Aligned(words, weights), coverage if self.focus >= WEAKEST_FOCUS else None, output)
 
     def _spellings(self, ids: Sequence[int]) -> list[str]:
-        pieces, special = self.t5.tokenizer.pieces, {PAD: "", END: "", UNKNOWN: GAP}
-        return [special[id] if id in special else pieces.get(id, "").replace(WORD_START, " ") for id in ids]
+        """Each token's letters. Sentinels and other control tokens have none."""
+        pieces = [self.t5.tokenizer.pieces.get(id, "") for id in ids]
+        return [
+            GAP if id == UNKNOWN else "" if piece[:1] + piece[-1:] == "<>" else piece.replace(WORD_START, " ")
+            for id, piece in zip(ids, pieces, strict=True)
+        ]
 
 
 def overlap(pieces: Sequence[str], words: Sequence[Word], skipped: int = 0) -> Weights:

@@ -1,5 +1,6 @@
 """What can be wrong with a translation, judged from the model's attention and the two texts."""
 
+import re
 from collections.abc import Sequence
 from enum import Enum
 from itertools import groupby, pairwise
@@ -7,13 +8,23 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from minnlp.decoding.outputs import Output
-from minnlp.translation.words import Weights, Word, best_run
+from minnlp.t5.prefixes import TextTask
+from minnlp.translation.words import Aligned, Weights, Word, best_run, join_words
 
 # Coverage is how hard the alignment heads looked at a source word, at their hardest. It is about 0.6 in
-# a sound translation, and under 0.1 in an invention. These limits were chosen on development sets.
+# a sound translation, and under 0.1 in an invention. All these limits were chosen on development sets.
 SOUND, DOUBTFUL, SKIPPED, IGNORED = 0.6, 0.36, 0.3, 0.24
-LETTERS_SKIPPED = 10
+GROUNDED = 0.5  # how much attention a word of the translation gives to the source, if it comes from there
+LONGEST_STRAY = 10  # letters in a row that are skipped, or that come from nowhere
 LONGEST_LOOP = 8  # words
+
+# Attention says little about a negation, and losing one reverses the meaning.
+NEGATIONS = {
+    "en": re.compile(r"(?i)\b(not|never|cannot)\b|n['’]t\b"),
+    "de": re.compile(r"(?i)\b(nicht|kein|nie|nirgend|ohne|weder|nein|erst|un(?!d\b|ter|s))"),
+    "fr": re.compile(r"(?i)\b(n['’]|(ne|ni|non|pas|sans|aucune?|jamais|rien)\b|i[mn]\w{5})"),
+    "ro": re.compile(r"(?i)\b(nu\b|n-|n['’]|nici|fără|ne\w{4}|i[mn]\w{5})"),
+}
 
 
 class Fault(Enum):
@@ -24,6 +35,8 @@ class Fault(Enum):
     UNTRANSLATED = 20, "the model left it untranslated"
     AMOUNT = 12, "a number is missing or changed"
     OMISSION = 10, "part of it may be missing"
+    NEGATION = 11, "a negation may be missing"
+    ADDITION = 9, "part of the translation may be invented"
     ORDER = 5, "its placeholders were put back in their order, which may not fit the words"
     PLACEHOLDER = 4, "the place of a protected piece is a guess"
     STUTTER = 2, ""  # a word or two said twice, which grammar sometimes asks for
@@ -37,10 +50,7 @@ FATAL = {Fault.INVENTION, Fault.LOOP}  # the source is better than such a transl
 MINOR = {Fault.STUTTER, Fault.DOUBT}  # worth one more round, and no warning
 
 
-def check(
-    source: Sequence[Word], output: Sequence[Word], coverage: Weights | None, cuts: Sequence[int]
-) -> set[Fault]:
-    """`cuts` are where the parts of the source, if it was translated in parts, begin and end."""
+def check_words(source: Sequence[Word], output: Sequence[Word], task: TextTask) -> set[Fault]:
     given, written = ([word.text for word in words if not word.is_punctuation] for words in (source, output))
     repeats, own_repeats = most_repeats(written), most_repeats(given)
     found = {
@@ -48,15 +58,41 @@ def check(
         Fault.LOOP: (repeats > 2 and repeats != own_repeats) or len(output) > 2 * len(source) + 8,
         Fault.STUTTER: repeats > own_repeats,
         Fault.UNTRANSLATED: is_untranslated(given, written),
+        Fault.NEGATION: task.source == "en"
+        and task.target in NEGATIONS
+        and NEGATIONS["en"].search(join_words(source))
+        and not NEGATIONS[task.target].search(join_words(output)),
     }
-    if coverage is not None:
-        is_word = np.array([not word.is_punctuation for word in source])
-        parts = [coverage[first:last][is_word[first:last]] for first, last in pairwise(cuts)]
-        weakest = min(part.mean() for part in parts if len(part))
-        found[Fault.INVENTION] |= weakest < IGNORED
-        found[Fault.DOUBT] = weakest < DOUBTFUL
-        found[Fault.OMISSION] = skips(given, coverage[is_word])
     return {fault for fault, is_there in found.items() if is_there}
+
+
+def check_attention(
+    source: Sequence[Word], aligned: Aligned, coverage: Weights, cuts: Sequence[int]
+) -> set[Fault]:
+    """`cuts` are where the parts of the source, if it was translated in parts, begin and end."""
+    is_word = np.array([not word.is_punctuation for word in source])
+    parts = [coverage[first:last][is_word[first:last]] for first, last in pairwise(cuts)]
+    weakest = min(part.mean() for part in parts if len(part))
+    skipped, skipped_share = stray_letters(source, coverage / SKIPPED)
+    added, added_share = stray_letters(aligned.words, aligned.weights.sum(1) / GROUNDED)
+    found = {
+        Fault.INVENTION: weakest < IGNORED or (added > LONGEST_STRAY and added_share > 0.5),
+        Fault.OMISSION: skipped > LONGEST_STRAY or skipped_share > 0.25,
+        Fault.ADDITION: added > LONGEST_STRAY,
+        Fault.DOUBT: weakest < DOUBTFUL or (added > LONGEST_STRAY / 2 and added_share > 0.1),
+    }
+    return {fault for fault, is_there in found.items() if is_there}
+
+
+def stray_letters(words: Sequence[Word], attention: Weights) -> tuple[float, float]:
+    """The letters in the worst stretch whose attention is below 1, and their share of all the letters.
+
+    Letters count rather than words, because little words often have no counterpart.
+    """
+    sizes = np.array([0 if word.is_punctuation else len(word.text) for word in words])
+    shortfalls = sizes * (1 - attention)
+    letters = float(shortfalls[slice(*best_run(shortfalls.tolist()))].sum())
+    return letters, letters / max(1, sizes.sum())
 
 
 def merit_of(
@@ -67,15 +103,6 @@ def merit_of(
     kept = {word.text for word in output}
     copied = sum(word.text in kept for word in source if word.text.isalpha()) / len(source)
     return min(coverage, SOUND) + 0.3 * log_probability - 0.5 * copied
-
-
-def skips(words: list[str], coverage: Weights) -> bool:
-    """Little words often have no translation, so a stretch that nothing looked at is measured in letters."""
-    shortfalls = [
-        len(word) * (1 - looked / SKIPPED) for word, looked in zip(words, coverage.tolist(), strict=True)
-    ]
-    start, end = best_run(shortfalls)
-    return sum(shortfalls[start:end]) > min(LETTERS_SKIPPED, sum(map(len, words)) / 4)
 
 
 def most_repeats(words: list[str]) -> int:

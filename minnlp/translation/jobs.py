@@ -14,7 +14,7 @@ from minnlp.t5.prefixes import choose_task
 from minnlp.translation.alphabet import Alphabet
 from minnlp.translation.formats import MAX_CHARACTERS, format_of
 from minnlp.translation.formats.lines import write_plainly
-from minnlp.translation.lines import Line, Prompter
+from minnlp.translation.lines import Line, Prompter, in_file
 from minnlp.translation.prose import Passage
 from minnlp.translation.protect import protect
 from minnlp.translation.retries import Method
@@ -90,8 +90,8 @@ def translate_file(
         texts, end = list(read_lines(path)), "\n"
     try:
         answers = job([Line(number, text) for number, text in enumerate(texts, 1)])
-    except MinnlpError as error:  # the job knows the line, but not the file
-        raise type(error)(f"{path}, {error}") from error
+    except MinnlpError as error:
+        raise in_file(error, path) from error
     with open_output(output) as file:
         file.writelines(answer.text + end for answer in answers)
     for line, warning in (each for answer in answers for each in answer.warnings):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from minnlp.decoding.outputs import Output, Progress
 from minnlp.decoding.settings import Settings
+from minnlp.errors import MinnlpError
 from minnlp.processes import Processes
 
 if TYPE_CHECKING:
@@ -26,6 +27,11 @@ class Line(NamedTuple):
 class Answer(NamedTuple):
     text: str
     warnings: Sequence[tuple[int, str]] = ()  # each with the number of its line
+
+
+def in_file(error: MinnlpError, name: object) -> MinnlpError:
+    """A job's error may know its line, but never its file."""
+    return type(error)(f"{name}{', ' if str(error).startswith('line ') else ': '}{error}")
 
 
 def cut_off_warning(output: Output) -> str:

@@ -94,8 +94,12 @@ class Projection:
         if not inside:
             return (self.point(max(start, first), free),) * 2
         gains = aligned.belonging(inside[0], inside[-1] + 1)
-        if not all(words[index].is_punctuation for index in inside):  # then punctuation alone is no answer
-            gains -= 0.2 * np.array([word.is_punctuation for word in aligned.words]) * (gains < 0)
+        if not any(
+            words[index].is_punctuation for index in inside
+        ):  # then it may hold some, but gains nothing
+            gains = np.where(
+                [word.is_punctuation for word in aligned.words], np.minimum(gains, 0) - 0.2, gains
+            )
         options = []
         for low, high in free:
             usable = [index for index, (left, right) in enumerate(spans) if low <= left and right <= high]

@@ -8,11 +8,12 @@ from itertools import pairwise
 import numpy as np
 
 from minnlp.t5.prefixes import TextTask
+from minnlp.t5.tokenizer import Tokenizer
 from minnlp.translation import capitals, stand_ins
 from minnlp.translation.alignment import Draft
 from minnlp.translation.alphabet import GAP, Alphabet
 from minnlp.translation.amounts import keep_amounts, localise
-from minnlp.translation.checks import FATAL, Fault, check, merit_of
+from minnlp.translation.checks import FATAL, Fault, check_attention, check_words, merit_of
 from minnlp.translation.protect import Protected
 from minnlp.translation.retries import Method, cuts_for
 from minnlp.translation.spelling import respell, standardise
@@ -46,8 +47,10 @@ class Sentence:
 
     @property
     def has_prose(self) -> bool:
-        """Given no words, or only an acronym, T5 invents a sentence."""
+        """Given no words, or only an acronym or a coined name, T5 invents a sentence."""
         lettered = [word.text for word in self.words if word.text[0].isalpha()]
+        if len(lettered) == 1 and is_coined(lettered[0], self.tokenizer):
+            return False
         return bool(self.capitals) or any(len(word) > 1 and not word.isupper() for word in lettered)
 
     @property
@@ -90,7 +93,8 @@ class Sentence:
         reading, cuts = self.reading(method), cuts_for(self.words, method)
         aligned, coverage = join_drafts(reading, cuts, drafts, len(method.frame_words[0]), self.alphabet)
         notes = self._respell(aligned)
-        faults = check(reading, aligned.words, coverage, cuts)
+        faults = check_words(reading, aligned.words, self.task)
+        faults |= set() if coverage is None else check_attention(reading, aligned, coverage, cuts)
         mean = (
             0.0 if coverage is None else float(coverage[[not word.is_punctuation for word in reading]].mean())
         )
@@ -154,6 +158,11 @@ class Sentence:
             yield from (fault.warning for fault in Fault if fault in self.best.faults and fault.warning)
 
 
+def is_coined(word: str, tokenizer: Tokenizer) -> bool:
+    """The vocabulary spells a real word in long pieces, and a name such as "minnlp" in crumbs."""
+    return len(word) >= 5 and len(word) < 2.3 * (len(tokenizer.encode(word.lower())) - 1)
+
+
 def join_drafts(
     reading: list[Word], cuts: list[int], drafts: Sequence[Draft], frame: int, alphabet: Alphabet
 ) -> tuple[Aligned, Weights | None]:
@@ -193,5 +202,8 @@ def match_edges(source: list[Word], part: Aligned, alphabet: Alphabet, is_framed
     if part.words and source[0].text[0].isupper():
         part.rewrite(0, capitals.with_capital(part.words[0].text) if is_framed else part.words[0].text)
     elif part.words and source[0].text.islower():
-        first = part.words[0].text
-        part.rewrite(0, max(first, first.lower(), key=alphabet.tokenizer.log_probability))
+        first = part.words[0].text  # a German noun keeps its capital
+        if len(alphabet.tokenizer.encode(first.lower())) <= 2 and capitals.is_common(
+            first, alphabet.tokenizer
+        ):
+            part.rewrite(0, first.lower())

@@ -10,6 +10,7 @@ from minnlp.translation.words import Aligned, Word
 # Letters survive better than X1 and X2 do, and cannot be taken for the sentence's own numbers.
 NAMES = ["".join(letters) for letters in product("XQZJKVWYGHF", "YZQKWJVHBDFGNRTCMPSL")]
 NUMBERS = [str(number) for number in (17, 14, 13, 16, 19, 18, 15, *range(113, 120), *range(213, 220))]
+LIKE_MARKS = (set("-–—"), set('"“”„«»'))
 CLEAR_LINK = 0.4
 
 
@@ -65,7 +66,7 @@ def restore(
     lost = []
     for place in places:
         name = reading[place].text
-        copies = [index for index, word in enumerate(aligned.words) if word.text == name]
+        copies = [index for index, word in enumerate(aligned.words) if is_alike(word.text, name)]
         if (index := aligned.likeliest(place, copies)) is None:
             lost.append(place)
             continue
@@ -84,6 +85,11 @@ def restore(
     return faults | keep_order(
         [text for text in originals if text in masks and masks[text].is_positional], aligned
     )
+
+
+def is_alike(written: str, name: str) -> bool:
+    """The model writes its own language's dashes and quotation marks."""
+    return written == name or any(written in marks and name in marks for marks in LIKE_MARKS)
 
 
 def put_back(

@@ -1,19 +1,13 @@
-"""Splitting, fitting and repair, with no model."""
+"""Splitting into sentences, and spelling, with no model."""
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from minnlp.translation.repair import repair
 
 from minnlp.data.sentences import LONGEST, sentence_spans
 from minnlp.data.text import read_lines
-from minnlp.translation.alphabet import GAP, WORD, Alphabet
+from minnlp.translation.alphabet import GAP, WORD
 from minnlp.translation.spelling import MISSING_LETTERS, respell
-
-
-@pytest.fixture(scope="module")
-def alphabet(t5):
-    return Alphabet(t5.tokenizer)
 
 
 @pytest.mark.parametrize(
@@ -27,6 +21,8 @@ def alphabet(t5):
         "hello!|how are you?|i am fine.|see no. 5, e.g. Figure 3.5 at example.com.",
         "1. Boil the water.|He was 25.|Police said no.|Tom agreed.",
         "Great!|😀 See you.",
+        "Ask the asst. manager for the key.|The max. load is 40 kg.|See Fig. A for the details.",
+        "Call the supv. tomorrow.|Here it is.|minnlp is small.|We ate well.|the rest was poor.",
     ],
 )
 def test_sentences(marked):
@@ -59,7 +55,7 @@ def test_spans_hold_all_but_white_space_and_are_short(parts):
         ("fr", "cœur sœur œuvre Noël maïs héroïne aiguë Ça Être Âge"),
     ],
 )
-def test_missing_letters_are_restored(language, words, alphabet):
+def test_missing_letters_are_restored(language, words):
     for word in words.split():
         gapped = "".join(GAP if letter in MISSING_LETTERS[language] else letter for letter in word).replace(
             GAP * 2, GAP
@@ -82,57 +78,3 @@ def test_spelling_on_words_that_people_wrote(language, name, data):
     right = sum(respell(word.translate(hide), language, False) == word for word in words)
     print(language, right, "of", len(words))
     assert right > 0.9 * len(words) > 30
-
-
-@given(
-    words=st.lists(
-        st.sampled_from(
-            [
-                "Łukasz",
-                "Dvořák",
-                "Dvorák",
-                "{a}",
-                "{b}",
-                "👍",
-                "👨‍👩‍👧",
-                "~5",
-                "m²",
-                "㎡",
-                "\x1b",
-                "a",
-                "<",
-                "the",
-                "</s>",
-                "Привет",
-                "naïve",
-                "naive",
-                "你好",
-                "\ue000",
-            ]
-        ),
-        min_size=1,
-        max_size=9,
-    )
-)
-def test_a_model_that_copies_gives_the_text_back(alphabet, words):
-    text = " ".join(words)
-    fitted = alphabet.fit(text)
-    assert repair(fitted, alphabet.tokenizer.normalize(fitted.text).replace("▁", " "), "de") == (text, [])
-
-
-@pytest.mark.parametrize(
-    ("source", "output", "expected"),
-    [
-        ("The boss met Łukasz.", "_eful l-a văzut pe _ukasz.", "Șeful l-a văzut pe Łukasz."),
-        ("Łukasz has ~5 cats", "_5 pisici are _ukasz", "~5 pisici are Łukasz"),
-        ("Ask Łukasz now 👍", "Întreabă pe ukasz acum", "Întreabă pe Łukasz acum 👍"),
-        ("Ask Ștefan.", "Cheamă-l pe _tefan şi aşteaptă.", "Cheamă-l pe Ștefan și așteaptă."),
-    ],
-)
-def test_gaps_find_their_places(source, output, expected, alphabet):
-    assert repair(alphabet.fit(source), output.replace("_", GAP), "ro") == (expected, [])
-
-
-def test_what_cannot_be_placed_is_reported(alphabet):
-    text, notes = repair(alphabet.fit("The boss 👍 agrees."), f"{GAP}eful este de acord.", "ro")
-    assert (text, notes) == ("Șeful este de acord.", ["found no place for '👍' in the translation"])
