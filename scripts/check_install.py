@@ -15,6 +15,10 @@ from importlib import metadata, resources, util
 from pathlib import Path
 
 FILES = {
+    "guide.md": "# The house\n\nRun `make` and read the [book](guide.md).\n",
+    "app.pot": 'msgid "The house of %s is small."\nmsgstr ""\n',
+    "film.srt": "1\n00:00:01,000 --> 00:00:03,000\nThe house is small.\n",
+    "film.vtt": "WEBVTT\n\n00:00:01.000 --> 00:00:03.000\nThe house is small.\n",
     "train.ro": "Casa este mică.\nPisica doarme.\n" * 4,
     "train.en": "The house is small.\nThe cat sleeps.\n" * 4,
     "topics.csv": "text,label\n"
@@ -24,6 +28,11 @@ FILES = {
 # Each command, and something that it must print.
 COMMANDS = [
     ("translate 'Austria is small.' --to de", "Österreich"),
+    # Each of these formats has a parser of its own among the dependencies.
+    ("translate -i guide.md --to de", "Buch](guide.md)"),
+    ("translate -i app.pot --to de", "Haus von %s"),
+    ("translate -i film.srt --to de", "00:00:03,000\nDas Haus"),
+    ("translate -i film.vtt --to de", "00:00:03.000\nDas Haus"),
     ("verify", "matches"),
     ("finetune --train train.ro train.en --from ro --to en -o tuned --max-steps 2", ""),
     ("translate -i train.ro -o out.en --model tuned", ""),

@@ -24,13 +24,17 @@ def train_minnlp(pairs: Pairs) -> None:
     minnlp.finetune(pairs, OUT, source="ro", to="en", epochs=1, dropout=0.1, save_every=10**6)
 
 
-def train_transformers(pairs: Pairs, **options: object) -> None:
+def train_transformers(pairs: Pairs, best: bool = False) -> None:
     import torch
     import transformers
+
+    from minnlp.devices import choose_device, has_bf16
 
     model = transformers.T5ForConditionalGeneration.from_pretrained(find_model("t5-small"))
     tokenizer = transformers.AutoTokenizer.from_pretrained(find_model("t5-small"))
     data = [dict(tokenizer(PREFIX + source, text_target=target)) for source, target in pairs]
+    tuned = {"optim": "adamw_torch_fused", "train_sampling_strategy": "group_by_length"}
+    tuned["bf16"] = has_bf16(choose_device(None))  # emulated, it would be far slower than float32
     arguments = transformers.TrainingArguments(
         OUT,
         per_device_train_batch_size=BATCH,
@@ -39,7 +43,7 @@ def train_transformers(pairs: Pairs, **options: object) -> None:
         save_strategy="no",
         disable_tqdm=True,
         use_cpu=not torch.cuda.is_available(),
-        **options,
+        **(tuned if best else {}),
     )
     transformers.Trainer(
         model, arguments, transformers.DataCollatorForSeq2Seq(tokenizer, model), data
@@ -60,9 +64,6 @@ def time_a_step(train: Callable[[Pairs], None], pairs: Pairs) -> Figures:
 
 def compare_steps(bench: Bench, name: str) -> None:
     pairs = list(read_pairs([str(corpus(f"ro_en_train/train.{side}")) for side in ("ro", "en")], "ro", "en"))
-    best = partial(
-        train_transformers, bf16=True, optim="adamw_torch_fused", train_sampling_strategy="group_by_length"
-    )
 
     def sample(steps: int) -> Pairs:
         return random.Random(0).sample(pairs, max(steps // bench.options.every, UNTIMED + 1) * BATCH)
@@ -70,7 +71,7 @@ def compare_steps(bench: Bench, name: str) -> None:
     # Grouping by length sorts a quarter of the sample at a time, so it needs many steps to work well.
     contestants = {
         "minnlp": call(time_a_step, train_minnlp, sample(80)),
-        "transformers, best": call(time_a_step, best, sample(80)),
+        "transformers, best": call(time_a_step, partial(train_transformers, best=True), sample(80)),
         "transformers, defaults": call(time_a_step, train_transformers, sample(16)),
     }
     bench.compare(name, contestants)
