@@ -36,7 +36,8 @@ def train_classifier(
     `layout` names a table's columns. Other keywords change the preset, as in `epochs=10`: they are the
     fields of `ClassifierSettings` and of `TrainingSettings`.
     """
-    fit(data, valid, output, choose_preset(PRESETS, preset, changes), layout, log=lambda _: None)
+    settings = choose_preset(PRESETS, preset, changes, train_classifier)
+    fit(data, valid, output, settings, layout, log=lambda _: None)
     return Classifier.load(output)
 
 

@@ -16,14 +16,16 @@ from minnlp.tagging.settings import PRESETS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    actions = shared.add_actions(parser, PRESETS, "CoNLL-U, a column file, or word/TAG lines")
+    actions = shared.add_actions(
+        parser, PRESETS, "CoNLL-U, a column file (tabs, spaces or CSV), word/TAG lines, JSON Lines or Parquet"
+    )
     actions["train"].add_argument(
         "--crf", action=argparse.BooleanOptionalAction, help="score whole paths of tags (default: for spans)"
     )
     for command in actions.values():
         add = command.add_argument_group("layout (default: worked out)").add_argument
-        add("--word", metavar="COLUMN", help="form, lemma, or a number from 1")
-        add("--tag", metavar="COLUMN", help="upos, xpos, a CoNLL-U Plus name, misc:KEY, or a number from 1")
+        add("--word", metavar="COLUMN", help="form, lemma, a column's name, or a number from 1")
+        add("--tag", metavar="COLUMN", help="upos, xpos, misc:KEY, a column's name, or a number from 1")
         add("--format", choices=FORMATS)
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from minnlp.cli.actions import action_parsers
 from minnlp.cli.lines import add_line_options, check_output, open_output
 from minnlp.cli.training_options import add_training_options, check_plot_name, given_settings
-from minnlp.data.text import read_lines
+from minnlp.data.tagged import tagged_lines
 from minnlp.tagging.settings import ENCODERS
 
 if TYPE_CHECKING:
@@ -85,7 +85,7 @@ def read_input(args: argparse.Namespace, path: str | None) -> tuple[list[str], s
     if args.text:
         lines = [line for text in args.text for line in (*text.splitlines(), "")]
         return lines, "the text", args.format or "text"
-    return list(read_lines(path)), path or "standard input", args.format
+    return tagged_lines(path), path or "standard input", args.format
 
 
 def write_lines(lines: Iterable[str], path: str | None) -> None:

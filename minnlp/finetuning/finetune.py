@@ -14,7 +14,7 @@ from minnlp.errors import MinnlpError, MinnlpWarning, UsageError
 from minnlp.finetuning.corpus import Corpus, checked
 from minnlp.finetuning.recipes import PRESETS, Recipe
 from minnlp.finetuning.task import PairsTask
-from minnlp.t5.folder import read_folder
+from minnlp.t5.folder import ModelFolder
 from minnlp.t5.hub import SHORT_NAMES, find_model
 from minnlp.t5.model import T5
 from minnlp.t5.prefixes import TextTask
@@ -22,6 +22,7 @@ from minnlp.t5.tokenizer import Tokenizer
 from minnlp.training.folder import check_output_folder
 from minnlp.training.presets import choose_preset
 from minnlp.training.result import Result
+from minnlp.training.trainer import reporting_out_of_memory
 from minnlp.training.trainer import train as run_trainer
 from minnlp.translation.alphabet import Alphabet
 
@@ -54,7 +55,7 @@ def finetune(
 
 
 def choose_recipe(preset: str, settings: dict[str, Any]) -> Recipe:
-    recipe = choose_preset(PRESETS, preset, settings)
+    recipe = choose_preset(PRESETS, preset, settings, finetune)
     if preset == "default" and recipe.training.epochs == 1 and "dropout" not in settings:
         return replace(recipe, dropout=0.0)  # no pair is seen twice, so there is nothing to memorise
     return recipe
@@ -74,10 +75,12 @@ def name_task(source: str | None, target: str | None, prefix: str | None) -> Tex
 def prepare(
     train: Pairs, valid: Pairs, task: TextTask, recipe: Recipe, name: str | Path, device: torch.device
 ) -> PairsTask:
-    model, tokenizer, _ = read_folder(find_model(name))
+    start = replace(ModelFolder.read(find_model(name)), task=task)
+    tokenizer = start.tokenizer
     if recipe.new_model:
         torch.manual_seed(recipe.training.seed)
-        model = T5(replace(recipe.new_model, vocab_size=model.config.vocab_size))
+        model = T5(replace(recipe.new_model, vocab_size=start.model.config.vocab_size))
+        start = ModelFolder(model, tokenizer, task)
 
     valid = usable_for_validation(valid, task, tokenizer)
     corpus = Corpus(train, task, Alphabet(tokenizer), (recipe.max_source_tokens, recipe.max_target_tokens))
@@ -86,9 +89,9 @@ def prepare(
     if not len(corpus):
         raise MinnlpError("there is no pair to train on; give pairs that are neither empty nor too long")
     on_hub = not recipe.new_model and not Path(name).exists()
-    return PairsTask(
-        model.to(device), corpus, valid, recipe, SHORT_NAMES.get(str(name), str(name)) if on_hub else None
-    )
+    with reporting_out_of_memory(device):
+        start.model.to(device)
+    return PairsTask(start, corpus, valid, recipe, SHORT_NAMES.get(str(name), str(name)) if on_hub else None)
 
 
 def usable_for_validation(pairs: Pairs, task: TextTask, tokenizer: Tokenizer) -> list[tuple[str, str]]:

@@ -9,21 +9,22 @@ from typing import Any
 import numpy as np
 from torch import Tensor, nn
 
-from minnlp.api import Pipeline
+from minnlp.api import from_model
 from minnlp.errors import MinnlpWarning
-from minnlp.fast.engine import Engine
 from minnlp.finetuning.corpus import Corpus
 from minnlp.finetuning.memory import TYPICAL_PAIR, tokens_at_once, with_activation_checkpointing
 from minnlp.finetuning.packing import decode_packed, pack
 from minnlp.finetuning.recipes import Recipe
 from minnlp.finetuning.speedups import SummedCrossEntropy, for_training
 from minnlp.metrics import bleu, chrf
-from minnlp.t5.folder import write_folder
+from minnlp.t5.folder import ModelFolder
+from minnlp.t5.generation_config import HONOURED, GenerationConfig
 from minnlp.t5.model import T5
 from minnlp.training.card import ModelCard
 from minnlp.training.fingerprint import digest
 from minnlp.training.task import Batch, Task, shuffled_batches
 
+VALIDATION_CACHE = 3750  # tokens; it is small because the optimiser holds most of the memory
 LONG = 1024  # tokens; beyond that, attention takes most of the memory
 
 
@@ -32,9 +33,17 @@ class PairsTask(Task):
     metric, higher_is_better = "bleu", True
 
     def __init__(
-        self, model: T5, corpus: Corpus, valid: Sequence[tuple[str, str]], recipe: Recipe, base: str | None
+        self,
+        start: ModelFolder,
+        corpus: Corpus,
+        valid: Sequence[tuple[str, str]],
+        recipe: Recipe,
+        base_model: str | None,
     ) -> None:
-        self.model, self.corpus, self.valid, self.recipe, self.base = model, corpus, valid, recipe, base
+        """`start` is saved again whole, with its weights trained. `base_model` is its name on the hub."""
+        self.start, self.corpus, self.valid, self.recipe = start, corpus, valid, recipe
+        self.base_model = base_model
+        self.model = model = start.model
         self.device = model.embedding.weight.device
         self.dropout = model.config.dropout if recipe.dropout is None else recipe.dropout
         for module in model.modules():  # but not the config, which is saved and sets later runs' rate
@@ -46,6 +55,7 @@ class PairsTask(Task):
         self.references = [target for _, target in valid]
         if valid and not bleu(self.references, self.references).score:  # all are too short for a 4-gram
             self.metric = "chrf"
+        self.validation_config = for_validation(start.generation_config) if valid else GenerationConfig()
 
     def plan(self, seed: int) -> list[Batch]:
         return shuffled_batches(len(self.corpus), self.recipe.batch_size, seed)
@@ -80,14 +90,11 @@ class PairsTask(Task):
     def evaluate(self) -> dict[str, float]:
         if not self.valid:
             return {}
+        t5 = from_model(self.model, self.start.tokenizer, self.start.task, cached_tokens=VALIDATION_CACHE)
+        t5.generation_config = self.validation_config
         with warnings.catch_warnings(action="ignore", category=MinnlpWarning):
-            outputs = self.pipeline().translate([source for source, _ in self.valid])
+            outputs = t5.translate([source for source, _ in self.valid])
         return {"bleu": bleu(outputs, self.references).score, "chrf": chrf(outputs, self.references).score}
-
-    def pipeline(self) -> Pipeline:
-        engine = Engine(self.model, private=True)
-        engine.cached_tokens //= 4  # the optimiser holds most of the memory
-        return Pipeline(engine, self.corpus.alphabet.tokenizer, self.corpus.task)
 
     def fingerprint(self) -> dict[str, Any]:
         weights = digest(weight.detach().cpu().numpy().data for weight in self.model.parameters())
@@ -103,25 +110,27 @@ class PairsTask(Task):
         }
 
     def save(self, folder: Path) -> None:
-        write_folder(folder, self.model, self.corpus.alphabet.tokenizer, self.corpus.task)
+        self.start.write(folder)
 
     def card(self) -> ModelCard:
         task = self.corpus.task
         metadata: dict[str, Any] = {"library_name": "transformers"}
+        kind = "summarization" if "summar" in task.prefix else "text-generation"
         if task.target:
-            metadata["language"] = [task.source, task.target]
-        if self.base:
-            metadata["base_model"] = self.base
-        kind = (
-            "translation"
-            if task.target
-            else "summarization"
-            if "summar" in task.prefix
-            else "text-generation"
-        )
+            kind, metadata["language"] = "translation", [task.source, task.target]
+        if self.base_model:
+            metadata["base_model"] = self.base_model
         summary = f'Trained with minnlp on {len(self.corpus):,} pairs, with the prefix "{task.prefix}".'
         title = f"T5: {task.prefix.strip(': ') or 'text to text'}"
         return ModelCard(title, summary, kind, 'minnlp translate --model THIS_FOLDER "Your text."', metadata)
+
+
+def for_validation(stored: GenerationConfig) -> GenerationConfig:
+    """Decode as the saved model will, as far as minnlp can, but never sample: scores must be comparable."""
+    config = GenerationConfig({key: stored[key] for key in HONOURED if key in stored}, do_sample=False)
+    config.path = stored.path
+    config.settings({})  # a bad value fails now, and not after an epoch
+    return config
 
 
 def root_mean_square(weight: Tensor) -> float:

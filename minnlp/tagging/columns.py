@@ -7,7 +7,7 @@ from typing import Any
 from minnlp.data.tagged import TaggedFile
 from minnlp.data.tagged.columns import Columns
 from minnlp.data.tagged.conll import COLUMNS, EMPTY, Cell, declared_columns
-from minnlp.data.tagged.detection import cells_of, sample_of
+from minnlp.data.tagged.json_lines import JsonLines
 from minnlp.data.tagged.layouts import Conllu
 from minnlp.data.tagged.words import Conventions
 from minnlp.metrics.spans import SPAN_TAG
@@ -32,6 +32,8 @@ class TrainingFormat:
         if isinstance(layout, Columns):
             is_usual = layout.word == Columns(file.lines, file.name, None, None).word
             return cls("form" if is_usual else str(layout.word + 1), str(layout.tag + 1), file.conventions())
+        if isinstance(layout, JsonLines):
+            return cls(tag=str(layout.tag), conventions=file.conventions())
         return cls(conventions=file.conventions())
 
     @classmethod
@@ -45,27 +47,23 @@ class TrainingFormat:
     def tag_column(self, lines: Sequence[str], format: str, tags: TagSet) -> str | None:
         if format == "slashes":
             return None
-        if format == "columns":
-            return self._numbered_column(lines, tags)
+        if format in ("columns", "json"):
+            return self._matching_column(lines, format, tags)
         if self.tag.partition(":")[0] in (names := declared_columns(lines) or COLUMNS) or self.tag in names:
             return self.tag
         if tags.scheme:
             return "misc:Tag"
         return "upos" if set(tags.names) <= set(UNIVERSAL_TAGS.split()) else "xpos"
 
-    def _numbered_column(self, lines: Sequence[str], tags: TagSet) -> str:
+    def _matching_column(self, lines: Sequence[str], format: str, tags: TagSet) -> str:
         """The column that holds tags like ours, or else a new one, so that no other is overwritten."""
-        layout = Columns(lines, "", None, None)
-        rows = [cells for cells in map(cells_of, sample_of(lines)) if len(cells) == layout.width]
-        shares = {
-            str(column + 1): share_known([cells[column].strip('"') for cells in rows], tags)
-            for column in reversed(range(layout.width))
-            if rows and column != layout.word
-        }
+        layout = (JsonLines if format == "json" else Columns)(lines, "the input", None, None)
+        candidates, new_column = layout.tag_candidates()
+        shares = {name: share_known(cells, tags) for name, cells in reversed(candidates.items()) if cells}
         fitting = [column for column, share in shares.items() if share > 0.5]
         if self.tag in fitting:
             return self.tag
-        return max(fitting, key=shares.__getitem__, default=str(layout.width + 1))
+        return max(fitting, key=shares.__getitem__, default=new_column)
 
 
 def name_of(cell: Cell, layout: Conllu) -> str:

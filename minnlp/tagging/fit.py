@@ -80,7 +80,7 @@ def train_tagger(
 def fit(
     inputs: Inputs, output: str | Path, preset: str, changes: dict[str, Any], log: Callable[[str], None]
 ) -> Result:
-    settings = choose_preset(PRESETS, preset, changes)
+    settings = choose_preset(PRESETS, preset, changes, train_tagger)
     check_output_folder(output)
     name, sentences, origin = read_training(inputs)
     counts = Counter(tag for sentence in sentences for tag in sentence.tags if tag != EMPTY)

@@ -9,10 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from minnlp.data.tagged import Sentence, TaggedFile, parse_tagged
+from minnlp.data.tagged import Sentence, TaggedFile, parse_tagged, tagged_lines
 from minnlp.data.tagged.conll import EMPTY
 from minnlp.data.tagged.detection import tagged_format
-from minnlp.data.text import read_lines
 from minnlp.errors import MinnlpError, MinnlpWarning
 from minnlp.tagging.batches import Corpus, PaddedBatch, as_sentences
 from minnlp.tagging.columns import TrainingFormat, share_known
@@ -109,7 +108,7 @@ class Tagger:
     ) -> list[Sentence]:
         if not isinstance(data, str | Path):
             return usable(from_pairs(data), "the data", self.tags.scheme)
-        lines = list(read_lines(data))
+        lines = tagged_lines(data)
         format = format or tagged_format(lines)
         if format == "text":  # the reader of columns names the first line that does not fit
             format = "columns"

@@ -1,6 +1,7 @@
 import json
 import os
 import random
+import shutil
 import subprocess
 import sys
 import time
@@ -184,6 +185,21 @@ def test_a_runs_dropout_is_not_saved_as_the_models(small, tmp_path, changes, in_
     assert task.fingerprint()["dropout"] == in_training
     task.save(tmp_path)
     assert json.loads((tmp_path / "config.json").read_text())["dropout_rate"] == 0.1
+
+
+def test_the_folders_generation_settings_are_kept_and_used_in_validation(small, tmp_path):
+    start = shutil.copytree(small, tmp_path / "start")
+    generation = {"max_new_tokens": 1, "do_sample": True, "suppress_tokens": [5]}  # minnlp lacks the last
+    (start / "generation_config.json").write_text(json.dumps(generation))
+    config = json.loads((start / "config.json").read_text()) | {"task_specific_params": {"a": {"b": 1}}}
+    (start / "config.json").write_text(json.dumps(config))
+    options = {"model": start, "prefix": "count:", "learning_rate": 0.3, "batch_size": 4, "max_steps": 25}
+    pairs = [("unu", "one two three four five")] * 4
+    result = minnlp.finetune(pairs, tmp_path / "out", valid=pairs[:1], evaluate_every=25, **options)
+
+    assert json.loads((tmp_path / "out/generation_config.json").read_text()).items() >= generation.items()
+    assert json.loads((tmp_path / "out/config.json").read_text())["task_specific_params"] == {"a": {"b": 1}}
+    assert result.scores["chrf"] == minnlp.chrf(["one"], [pairs[0][1]]).score
 
 
 def test_chrf_picks_the_model_where_bleu_is_always_zero(small):

@@ -104,6 +104,19 @@ def test_spans_stay_out_of_the_column_of_parts_of_speech(chunker):
     assert (row[3], row[9]) == ("_", "Tag=B-NP")
 
 
+def test_json_lines_and_csv_are_trained_on_scored_and_tagged(tmp_path):
+    records = [
+        dict(zip(("text", "pos", "ner"), zip(*each, strict=True), strict=False)) for each in sentences()
+    ]
+    path, table = tmp_path / "a.jsonl", tmp_path / "a.csv"
+    path.write_text("".join(json.dumps(record) + "\n" for record in records))
+    tagger = train_tagger(path, tmp_path / "model", word="text", tag="pos", **SMALL)
+    write(table, sentences(9), lambda _, word, pos, chunk, role: f"{word},{pos},{chunk}")
+    assert tagger.evaluate(path).accuracy == tagger.evaluate(table).accuracy == 1
+    (line,) = tagger.retag(tagger.parse([json.dumps({"text": ["the", "fish", "duck", "Mona", "."]})], "file"))
+    assert json.loads(line)["tags"][:3] == ["DET", "NOUN", "VERB"]
+
+
 def test_lemmas_in_and_xpos_out(tmp_path):
     path = write(tmp_path / "a.conllu", sentences(), corpora.conllu)
     tagger = train_tagger(path, tmp_path / "model", word="lemma", tag="xpos", **SMALL)

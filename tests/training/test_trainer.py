@@ -6,6 +6,7 @@ import pytest
 import torch
 from huggingface_hub import ModelCard
 
+import minnlp
 from minnlp.errors import MinnlpError, UsageError
 from minnlp.training.holdout import held_out
 from minnlp.training.optimizer import OPTIMIZERS
@@ -163,6 +164,16 @@ def test_the_finished_folder(tmp_path):
 def test_bad_settings(bad):
     with pytest.raises(UsageError, match=next(iter(bad)).replace("_", " ")):
         settings(**bad)
+
+
+@pytest.mark.parametrize("function", ["finetune", "train_classifier", "train_tagger", "train_roles"])
+@pytest.mark.parametrize(
+    ("given", "meant"),
+    [("epoch", "epochs"), ("lr", "learning_rate"), ("validation", "valid"), ("presets", "preset")],
+)
+def test_an_unknown_keyword_gets_the_nearest_name(tmp_path, function, given, meant):
+    with pytest.raises(UsageError, match=rf"unknown keyword {given}; did you mean {meant}\?"):
+        getattr(minnlp, function)([], tmp_path, **{given: 1})
 
 
 def test_no_examples(tmp_path):

@@ -37,7 +37,8 @@ def train_roles(
     `vectors` is a file of pretrained word vectors. Other keywords change the preset, as in `epochs=10`:
     they are the fields of `RoleSettings` and of `TrainingSettings`.
     """
-    fit(data, valid, vectors, output, choose_preset(PRESETS, preset, changes), log=lambda _: None)
+    settings = choose_preset(PRESETS, preset, changes, train_roles)
+    fit(data, valid, vectors, output, settings, log=lambda _: None)
     return RoleLabeller.load(output)
 
 
