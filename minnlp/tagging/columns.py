@@ -7,18 +7,20 @@ from typing import Any
 from minnlp.data.tagged import TaggedFile
 from minnlp.data.tagged.columns import Columns
 from minnlp.data.tagged.conll import COLUMNS, EMPTY, Cell, declared_columns
+from minnlp.data.tagged.detection import WORD_NAMES
 from minnlp.data.tagged.json_lines import JsonLines
 from minnlp.data.tagged.layouts import Conllu
 from minnlp.data.tagged.words import Conventions
 from minnlp.metrics.spans import SPAN_TAG
 from minnlp.tagging.tags import TagSet
 
+JSON_KEY = "json:"  # marks a word column that no other format has
 UNIVERSAL_TAGS = "ADJ ADP ADV AUX CCONJ DET INTJ NOUN NUM PART PRON PROPN PUNCT SCONJ SYM VERB X"
 
 
 @dataclass(frozen=True)
 class TrainingFormat:
-    """The training file's columns: names in CoNLL-U, and numbers in a file whose columns have none."""
+    """The training file's columns: names in CoNLL-U, numbers in a column file, and keys in JSON."""
 
     word: str = "form"
     tag: str = ""
@@ -33,7 +35,8 @@ class TrainingFormat:
             is_usual = layout.word == Columns(file.lines, file.name, None, None).word
             return cls("form" if is_usual else str(layout.word + 1), str(layout.tag + 1), file.conventions())
         if isinstance(layout, JsonLines):
-            return cls(tag=str(layout.tag), conventions=file.conventions())
+            word = "form" if layout.word.lower() in WORD_NAMES else JSON_KEY + layout.word
+            return cls(word, str(layout.tag), file.conventions())
         return cls(conventions=file.conventions())
 
     @classmethod
@@ -42,22 +45,26 @@ class TrainingFormat:
 
     def word_column(self, format: str) -> str | None:
         """None is the format's usual one."""
+        if self.word.startswith(JSON_KEY):
+            return self.word.removeprefix(JSON_KEY) if format == "json" else None
         return None if self.word == "form" or (self.word.isdecimal() and format != "columns") else self.word
 
-    def tag_column(self, lines: Sequence[str], format: str, tags: TagSet) -> str | None:
+    def tag_column(
+        self, lines: Sequence[str], name: str, format: str, word: str | None, tags: TagSet
+    ) -> str | None:
         if format == "slashes":
             return None
         if format in ("columns", "json"):
-            return self._matching_column(lines, format, tags)
+            layout = (JsonLines if format == "json" else Columns)(lines, name, word, None)
+            return self._matching_column(layout, tags)
         if self.tag.partition(":")[0] in (names := declared_columns(lines) or COLUMNS) or self.tag in names:
             return self.tag
         if tags.scheme:
             return "misc:Tag"
         return "upos" if set(tags.names) <= set(UNIVERSAL_TAGS.split()) else "xpos"
 
-    def _matching_column(self, lines: Sequence[str], format: str, tags: TagSet) -> str:
+    def _matching_column(self, layout: Columns | JsonLines, tags: TagSet) -> str:
         """The column that holds tags like ours, or else a new one, so that no other is overwritten."""
-        layout = (JsonLines if format == "json" else Columns)(lines, "the input", None, None)
         candidates, new_column = layout.tag_candidates()
         shares = {name: share_known(cells, tags) for name, cells in reversed(candidates.items()) if cells}
         fitting = [column for column, share in shares.items() if share > 0.5]

@@ -94,7 +94,7 @@ class Tagger:
         """Raw text or a tagged file. Columns that are not named are those that match the training file's."""
         format = format or tagged_format(lines)
         word = word or self.origin.word_column(format)
-        tag = tag or self.origin.tag_column(lines, format, self.tags)
+        tag = tag or self.origin.tag_column(lines, name, format, word, self.tags)
         file = parse_tagged(lines, name, word, tag, format, self.origin.conventions)
         refuse_long_sentences(file.sentences, name, MAX_TAGGED_WORDS)
         if word and file.sentences and all(set(each.words) == {EMPTY} for each in file.sentences):

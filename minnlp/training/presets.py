@@ -12,7 +12,7 @@ from minnlp.training.settings import TrainingSettings
 Settings = TypeVar("Settings")
 # Giving a setting on the left clears the preset's on the right, which would override it.
 OVERRIDDEN_BY = {"max_steps": "epochs", "holdout": "max_holdout", "batch_words": "batch_size"}
-# What torch and transformers' Trainer call our settings.
+# What torch, transformers' Trainer and others call our settings.
 SYNONYMS = {
     "lr": "learning_rate",
     "num_train_epochs": "epochs",
@@ -25,6 +25,7 @@ SYNONYMS = {
     "save_steps": "save_every",
     "logging_steps": "log_every",
     "eval_dataset": "valid",
+    "validation": "valid",
 }
 
 

@@ -115,6 +115,13 @@ def test_json_lines_and_csv_are_trained_on_scored_and_tagged(tmp_path):
     assert tagger.evaluate(path).accuracy == tagger.evaluate(table).accuracy == 1
     (line,) = tagger.retag(tagger.parse([json.dumps({"text": ["the", "fish", "duck", "Mona", "."]})], "file"))
     assert json.loads(line)["tags"][:3] == ["DET", "NOUN", "VERB"]
+    assert tagger.predict("Mona duck the fish.")[0][1] == ("duck", "VERB")
+
+
+def test_tags_may_stand_before_the_words(tmp_path):
+    path = write(tmp_path / "a.txt", sentences(), lambda _, word, pos, chunk, role: f"{pos} {chunk} {word}")
+    tagger = train_tagger(path, tmp_path / "model", word="3", tag="1", valid=path, **SMALL)
+    assert tagger.evaluate(path).accuracy == 1
 
 
 def test_lemmas_in_and_xpos_out(tmp_path):
