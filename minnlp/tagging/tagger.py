@@ -1,6 +1,5 @@
 """A trained tagger."""
 
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -12,7 +11,7 @@ from torch import Tensor
 from minnlp.data.tagged import Sentence, TaggedFile, parse_tagged, tagged_lines
 from minnlp.data.tagged.conll import EMPTY
 from minnlp.data.tagged.detection import tagged_format
-from minnlp.errors import MinnlpError, MinnlpWarning
+from minnlp.errors import MinnlpError
 from minnlp.tagging.batches import Corpus, PaddedBatch, as_sentences
 from minnlp.tagging.columns import TrainingFormat, share_known
 from minnlp.tagging.examples import MAX_TAGGED_WORDS, Source, from_pairs, refuse_long_sentences, usable
@@ -114,14 +113,10 @@ class Tagger:
             format = "columns"
         sentences = self.parse(lines, str(data), word, tag, format).sentences
         found = [tag for sentence in sentences for tag in sentence.tags if tag != EMPTY]
-        if not found:
+        if not found or (tag is None and share_known(found, self.tags) < 0.5):  # our column may be wrong
             raise MinnlpError(
-                f"{data}: has no tags like the tagger's ({', '.join(self.tags.names[:4])}, ...); "
-                "give a tagged file, or name the column with --tag"
-            )
-        if share_known(found, self.tags) < 0.5:
-            warnings.warn(
-                f"{data}: the tagger knows few of these tags; is --tag right?", MinnlpWarning, stacklevel=3
+                f"{data}: has few or no tags like the tagger's ({', '.join(self.tags.names[:4])}, ...); "
+                "give a file with such tags, or name their column with --tag"
             )
         return usable(sentences, str(data), self.tags.scheme)
 

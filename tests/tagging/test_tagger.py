@@ -124,6 +124,14 @@ def test_tags_may_stand_before_the_words(tmp_path):
     assert tagger.evaluate(path).accuracy == 1
 
 
+def test_a_column_of_other_tags_is_scored_only_if_it_is_named(tagger, tmp_path):
+    path = tmp_path / "a.conllu"
+    write(path, sentences(3), lambda n, word, pos, *rest: corpora.conllu(n, word, pos.lower(), *rest))
+    with pytest.raises(MinnlpError, match="few or no tags like the tagger's"):
+        tagger.evaluate(path)
+    assert tagger.evaluate(path, tag="upos").accuracy == 0
+
+
 def test_lemmas_in_and_xpos_out(tmp_path):
     path = write(tmp_path / "a.conllu", sentences(), corpora.conllu)
     tagger = train_tagger(path, tmp_path / "model", word="lemma", tag="xpos", **SMALL)

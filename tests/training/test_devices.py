@@ -20,7 +20,7 @@ from minnlp.training.history import Progress
 from minnlp.training.optimizer import OPTIMIZERS, Updater, merge_small_groups
 from minnlp.training.trainer import train, uses_bf16
 from tests.training.pictures import no_pictures  # noqa: F401
-from tests.training.toy import Toy, history, settings, weights
+from tests.training.toy import Toy, history, settings, weights, with_room_for
 
 V100, A100 = (7, 0), (8, 0)
 NO_KERNEL = "CUDA error: no kernel image is available for execution on the device\nFor debugging consider..."
@@ -125,27 +125,6 @@ def test_the_optimiser_is_handed_the_clipped_mean_gradient(optimizer):
         bias.grad = torch.tensor([30.0, 40, 0, 0, 0, 0, 0, 0])
         updater.step(count, updater.gradient_norm(), rate=1)
     assert seen == pytest.approx([50 / 100, 1])
-
-
-def with_room_for(examples, task, during):
-    """A larger micro-batch runs out of memory, when some gradients have already been added."""
-    real, embedded = task.loss, []
-    task.model[0].register_forward_hook(lambda _, __, output: embedded.append(output))
-
-    def run_out(*_):
-        raise torch.OutOfMemoryError("CUDA out of memory")
-
-    def loss(batch):
-        if len(batch) > examples and during == "forward":
-            run_out()
-        loss, count = real(batch)
-        if len(batch) > examples:
-            embedded[-1].register_hook(run_out)
-        return loss, count
-
-    task.loss = loss
-    task.split = lambda batch: [part for part in (batch[:1], batch[1:]) if part]
-    return task
 
 
 @pytest.mark.parametrize("during", ["forward", "backward"])

@@ -179,9 +179,12 @@ def test_a_busy_folder_is_refused(tmp_path):
 
 
 def test_two_processes_stop_together_resume_and_equal_one_large_batch(tmp_path):
-    """Each epoch's last step holds one example, so the second process has nothing in it."""
-    options = {"task": {"dropout": 0, "pieces": 2}, "settings": {"accumulate": 3, "optimizer": "sgd"}}
-    for errors, status in run_two_processes(tmp_path / "two", options | {"second_process_stops_at": 8}):
+    """Each epoch's last step holds one example, so the second process has nothing in it.
+
+    That process also runs out of memory in its first step, and has to take the step again alone.
+    """
+    options = {"task": {"dropout": 0, "batch_size": 6}, "settings": {"accumulate": 2, "optimizer": "sgd"}}
+    for errors, status in run_two_processes(tmp_path / "two", options | {"second_process_stops_at": 10}):
         assert status == 1 and "saved at step 2 of 9" in errors, errors
     for errors, status in run_two_processes(tmp_path / "two", options):
         assert status == 0, errors

@@ -111,6 +111,27 @@ def interrupt_loss(monkeypatch, task_class, call):
     monkeypatch.setattr(task_class, "loss", loss)
 
 
+def with_room_for(examples, task, during):
+    """A larger micro-batch runs out of memory, when some gradients have already been added."""
+    real, embedded = task.loss, []
+    task.model[0].register_forward_hook(lambda _, __, output: embedded.append(output))
+
+    def run_out(*_):
+        raise torch.OutOfMemoryError("CUDA out of memory")
+
+    def loss(batch):
+        if len(batch) > examples and during == "forward":
+            run_out()
+        loss, count = real(batch)
+        if len(batch) > examples:
+            embedded[-1].register_hook(run_out)
+        return loss, count
+
+    task.loss = loss
+    task.split = lambda batch: [part for part in (batch[:1], batch[1:]) if part]
+    return task
+
+
 def die_in_save(call):
     """kill -9 with half of a checkpoint on the disk."""
     real, calls = tensor_files.save_file, []
@@ -130,8 +151,10 @@ if __name__ == "__main__":
     task = Toy(**options.get("task", {}))
     if "die_in_save" in options:
         die_in_save(options["die_in_save"])
-    if "second_process_stops_at" in options and os.environ["RANK"] == "1":
-        task.on_loss = signal_at(options["second_process_stops_at"], signal.SIGTERM)
+    if os.environ.get("RANK") == "1":  # it starts from other weights, and has little memory
+        nn.init.zeros_(task.model[1].weight)
+        with_room_for(1, task, "backward")
+        task.on_loss = signal_at(options.get("second_process_stops_at"), signal.SIGTERM)
     try:
         train(task, settings(**options.get("settings", {})), sys.argv[1])
     except MinnlpError as error:
