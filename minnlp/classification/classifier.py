@@ -14,7 +14,7 @@ from minnlp.classification.bags import Bags, chunks
 from minnlp.classification.columns import Layout
 from minnlp.classification.examples import AUTOMATIC, Examples, Source, read_examples
 from minnlp.classification.labels import Classes
-from minnlp.classification.network import Network, one_thread
+from minnlp.classification.network import Network, float32_on_one_thread
 from minnlp.classification.ngrams import Ngrams
 from minnlp.classification.words import WordCounts
 from minnlp.data.files import atomic_path, make_folder, write_json
@@ -42,7 +42,7 @@ class Classifier:
     layout: Layout = AUTOMATIC  # of the training file
     temperature: float = 1.0
 
-    @one_thread()
+    @float32_on_one_thread()
     def probabilities(self, texts: Sequence[str]) -> np.ndarray:
         """[texts, classes], in the order of `classes.names`."""
         return np.concatenate([np.empty((0, len(self.classes)), np.float32), *self._probabilities(texts)])
@@ -51,7 +51,7 @@ class Classifier:
     def predict(self, texts: str) -> Prediction: ...  # type: ignore[overload-overlap]
     @overload
     def predict(self, texts: Iterable[str]) -> list[Prediction]: ...
-    @one_thread()
+    @float32_on_one_thread()
     def predict(self, texts: str | Iterable[str]) -> Prediction | list[Prediction]:
         """The likeliest class and its probability, for one text or for each of several."""
         if isinstance(texts, str):
@@ -67,7 +67,7 @@ class Classifier:
     def explain(self, texts: str, count: int = 5) -> Reasons: ...  # type: ignore[overload-overlap]
     @overload
     def explain(self, texts: Iterable[str], count: int = 5) -> list[Reasons]: ...
-    @one_thread()
+    @float32_on_one_thread()
     def explain(self, texts: str | Iterable[str], count: int = 5) -> Reasons | list[Reasons]:
         """The words that add most to the lead of the predicted class over the runner-up, in logits."""
         if isinstance(texts, str):
@@ -80,7 +80,7 @@ class Classifier:
             )
         ]
 
-    @torch.enable_grad()
+    @torch.inference_mode(False)  # which also turns gradients on
     def _attributions(self, texts: Sequence[str]) -> Bags:
         """The network is linear between its ReLUs' kinks, so value × gradient is an exact attribution."""
         bags = self.features.encode(texts)

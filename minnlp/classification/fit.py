@@ -10,7 +10,7 @@ from minnlp.classification.classifier import Classifier
 from minnlp.classification.columns import Layout
 from minnlp.classification.examples import AUTOMATIC, Source, read_examples
 from minnlp.classification.labels import Classes
-from minnlp.classification.network import one_thread
+from minnlp.classification.network import float32_on_one_thread
 from minnlp.classification.settings import PRESETS, ClassifierSettings
 from minnlp.classification.task import ClassificationTask, Split
 from minnlp.training.folder import check_output_folder, stored_fingerprint
@@ -41,7 +41,7 @@ def train_classifier(
     return Classifier.load(output)
 
 
-@one_thread()
+@float32_on_one_thread()
 def fit(
     data: Source,
     valid: Source | None,

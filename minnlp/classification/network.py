@@ -9,12 +9,13 @@ from torch import Tensor, nn
 
 
 @contextmanager
-def one_thread() -> Iterator[None]:
+def float32_on_one_thread() -> Iterator[None]:
     """These operations are too small to share, and on a busy machine threads wait long for each other."""
     before = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        yield
+        with torch.autocast("cpu", enabled=False):  # the caller's is meant for another model
+            yield
     finally:
         torch.set_num_threads(before)
 

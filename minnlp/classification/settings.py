@@ -10,6 +10,8 @@ MAX_HIDDEN = 2048
 
 @dataclass(frozen=True)
 class ClassifierSettings:
+    """A classifier's features, network and batches. Each is a keyword of `train_classifier`."""
+
     training: TrainingSettings
     features: str = "ngrams"  # or "words"
     hidden: int = 0  # units in the hidden layer; 0 is none

@@ -10,6 +10,8 @@ from minnlp.training.settings import TrainingSettings
 
 @dataclass(frozen=True)
 class Recipe:
+    """The settings of fine-tuning, beside the trainer's. Each is a keyword of `finetune`."""
+
     training: TrainingSettings
     batch_size: int = 32  # pairs, over all processes
     dropout: float | None = None  # in this run only; None is the model's own rate

@@ -93,7 +93,7 @@ class PairsTask(Task):
         t5 = from_model(self.model, self.start.tokenizer, self.start.task, cached_tokens=VALIDATION_CACHE)
         t5.generation_config = self.validation_config
         with warnings.catch_warnings(action="ignore", category=MinnlpWarning):
-            outputs = t5.translate([source for source, _ in self.valid])
+            outputs = t5.translate([source for source, _ in self.valid], format="lines")
         return {"bleu": bleu(outputs, self.references).score, "chrf": chrf(outputs, self.references).score}
 
     def fingerprint(self) -> dict[str, Any]:

@@ -12,6 +12,8 @@ MAX_LAYERS, MAX_WIDTH, MAX_WINDOW = 8, 2048, 31
 
 @dataclass(frozen=True)
 class TaggerSettings:
+    """A tagger's word features, encoder, output layer and batches. Each is a keyword of `train_tagger`."""
+
     training: TrainingSettings
 
     # Word features. A width of 0 leaves one out.

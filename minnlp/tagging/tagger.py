@@ -44,7 +44,8 @@ class Tagger:
         if not any(sentences):
             return [[] for _ in sentences]
         corpus = Corpus([words for words in sentences if words], self.lexicon.vocabulary)
-        found = iter(self.decode(corpus, self.emissions(corpus)))
+        with torch.autocast("cpu", enabled=False):  # the caller's is meant for another model
+            found = iter(self.decode(corpus, self.emissions(corpus)))
         return [next(found) if words else [] for words in sentences]
 
     def predict(self, text: str) -> list[list[tuple[str, str]]]:

@@ -26,28 +26,53 @@ FREE_ON_RESUME = ("save_every", "save_minutes", "keep", "log_every", "progress_b
 
 @dataclass(frozen=True)
 class TrainingSettings:
-    epochs: int | None = 1  # the run ends at `epochs` or at `max_steps`, whichever comes first
+    """The trainer's settings. Each is also a keyword of `finetune` and of the `train_` functions.
+
+    Attributes:
+        epochs: Passes over the data. The run ends here or at `max_steps`, whichever comes first.
+        max_steps: The most updates.
+        accumulate: Batches whose gradients are added up for one update.
+        seed: Decides the order of the data, dropout and new weights.
+        optimizer: "adamw", "adam", "adamax" or "sgd".
+        learning_rate: The peak of the schedule.
+        betas: The decay rates of Adam's two moments.
+        weight_decay: As the chosen optimiser defines it.
+        warmup: The share of the run over which the learning rate climbs.
+        decay: How it falls after that: "linear", "cosine" or "none".
+        clip: The largest norm of a step's gradient.
+        precision: "fp32", "bf16", or "auto" for bf16 where the hardware has it.
+        evaluate_every: Steps between evaluations. None is every epoch.
+        keep_best: Whether to save the best model evaluated, and not the last.
+        patience: Stop after this many evaluations with no gain.
+        save_every: Steps between checkpoints. None is every epoch.
+        save_minutes: The longest time between checkpoints.
+        keep: Checkpoints to keep, besides the best.
+        log_every: Steps between records in the history. None gives about a hundred records.
+        progress_bar: Whether to show progress on standard error.
+    """
+
+    epochs: int | None = 1
     max_steps: int | None = None
-    accumulate: int = 1  # batches in one step
+    accumulate: int = 1
     seed: int = 0
 
     optimizer: str = "adamw"
     learning_rate: float = 1e-3
     betas: tuple[float, float] = (0.9, 0.999)
     weight_decay: float = 0.0
-    warmup: float = 0.0  # share of the run over which the rate climbs
+    warmup: float = 0.0
     decay: str = "linear"
-    clip: float | None = None  # largest norm of a step's gradient
+    clip: float | None = None
     precision: str = "auto"
 
-    evaluate_every: int | None = None  # steps; None is every epoch
-    keep_best: bool = True  # the result is the best model evaluated, not the last
-    patience: int | None = None  # stop after this many evaluations with no gain
+    evaluate_every: int | None = None
+    keep_best: bool = True
+    patience: int | None = None
 
-    save_every: int | None = None  # steps; None is every epoch
-    save_minutes: float = 10.0  # and never less often than this
-    keep: int = 2  # checkpoints, besides the best
-    log_every: int | None = None  # steps; None gives about a hundred records
+    save_every: int | None = None
+    save_minutes: float = 10.0
+    keep: int = 2
+    log_every: int | None = None
     progress_bar: bool = True
 
     def __post_init__(self) -> None:

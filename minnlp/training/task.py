@@ -14,10 +14,19 @@ Batch = list[int]  # indices of training examples
 
 
 class Task(ABC):
-    model: nn.Module  # already on its device
-    metric = "loss"  # the result of `evaluate` that picks the best model
+    """A model with its data. Subclass it, and pass it to `minnlp.training.trainer.train`.
+
+    Attributes:
+        model: The module to train, already on its device.
+        metric: The key in the result of `evaluate` that picks the best model.
+        higher_is_better: Whether the best model has the highest value of that metric.
+        sparse_gradients: Whether any gradient is sparse. torch's fused optimisers take only dense ones.
+    """
+
+    model: nn.Module
+    metric = "loss"
     higher_is_better = False
-    sparse_gradients = False  # torch's fused optimisers take only dense ones
+    sparse_gradients = False
 
     @abstractmethod
     def plan(self, seed: int) -> Sequence[Batch]:

@@ -39,6 +39,7 @@ def train(task: Task, settings: TrainingSettings, folder: str | Path) -> Result:
         if processes.on_main(is_finished, folder):
             return processes.on_main(Result.read, folder)
         processes.broadcast_weights(task.model)
+        held.enter_context(torch.autocast(device.type, enabled=False))  # the settings choose the precision
         stop = held.enter_context(StopRequest().listening())
         return Trainer(task, settings, processes, stop).run(folder)
 

@@ -55,6 +55,13 @@ def test_explains_with_the_telling_word(trained):
         assert dict(together) == pytest.approx(dict(alone), abs=1e-5)
 
 
+def test_the_callers_autocast_and_inference_mode_change_nothing(trained):
+    classifier, text = trained[2], "We saw the striker today"
+    expected = classifier.predict(text), classifier.explain(text)
+    with torch.autocast("cpu"), torch.inference_mode():
+        assert (classifier.predict(text), classifier.explain(text)) == expected
+
+
 def test_resumes_to_the_same_model(trained, tmp_path, monkeypatch):
     preset, unbroken, _ = trained
     interrupt_loss(monkeypatch, ClassificationTask, 13)

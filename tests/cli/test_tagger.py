@@ -48,7 +48,7 @@ def test_evaluate_gives_json_and_the_mistakes(model, tmp_path, capsys):
 def test_evaluate_refuses_a_file_with_other_tags(model, tmp_path, capsys):
     (tmp_path / "a.txt").write_text("Mona\tB-NP\nfish\tB-VP\n")
     assert run("tagger", "evaluate", model, tmp_path / "a.txt") == 1
-    assert "has no tags like the tagger's" in capsys.readouterr().err
+    assert "has few or no tags like the tagger's" in capsys.readouterr().err
 
 
 def test_raw_text_becomes_conllu(model, capsys):

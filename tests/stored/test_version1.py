@@ -1,8 +1,10 @@
 """Files as the first release of each format wrote them. Never regenerate them: users hold their like."""
 
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 
+import pytest
 import torch
 
 import minnlp
@@ -13,7 +15,13 @@ from tests.training.toy import Toy, settings, weights
 STORED = Path(__file__).parent / "version1"
 
 
-def test_models_open_and_predict():
+@pytest.fixture(params=[nullcontext, torch.inference_mode, lambda: torch.autocast("cpu")])
+def any_mode(request):
+    with request.param():
+        yield
+
+
+def test_models_open_and_predict(any_mode):
     label, probability = minnlp.Classifier.load(STORED / "classifier").predict(["A fine film."])[0]
     assert (label, round(probability, 3)) == ("good", 0.994)
     assert minnlp.Tagger.load(STORED / "tagger").tag([["Ada", "King", "left"]]) == [["B-PER", "I-PER", "O"]]

@@ -113,20 +113,26 @@ class RoleLabeller:
         """The predicates that we find, and the frames of the given ones, or of ours where None is given."""
         found: list[list[int]] = [[] for _ in sentences]
         frames: list[list[Frame]] = [[] for _ in sentences]
-        wanted = [ours if theirs is None else theirs for ours, theirs in zip(found, given, strict=True)]
-        for numbers, rows, states in self._encode(sentences):
-            is_predicate = (self.network.is_predicate(states).argmax(2) == 1) & rows.is_word
-            for row, index in is_predicate.nonzero().tolist():
-                found[numbers[row]].append(index)  # which fills `wanted` too, where none were given
-            chosen = [(row, index) for row, number in enumerate(numbers) for index in wanted[number]]
-            for start in range(0, len(chosen), PREDICATES_AT_ONCE):
-                some = chosen[start : start + PREDICATES_AT_ONCE]
-                for (row, index), roles in zip(
-                    some, self._roles(states, Contexts.around(some, rows)), strict=True
-                ):
-                    by_place = {index + distance: roles[distance] for distance in sorted(roles)}
-                    frames[numbers[row]].append(Frame(index, by_place))
+        with torch.autocast("cpu", enabled=False):  # the caller's is meant for another model
+            for numbers, rows, states in self._encode(sentences):
+                is_predicate = (self.network.is_predicate(states).argmax(2) == 1) & rows.is_word
+                for row, index in is_predicate.nonzero().tolist():
+                    found[numbers[row]].append(index)
+                wanted = [found[number] if (own := given[number]) is None else own for number in numbers]
+                for row, frame in self._frames(states, rows, wanted):
+                    frames[numbers[row]].append(frame)
         return found, frames
+
+    def _frames(
+        self, states: Tensor, rows: PaddedBatch, predicates: Sequence[Sequence[int]]
+    ) -> Iterator[tuple[int, Frame]]:
+        """The frame of each predicate in a batch, with its sentence's row."""
+        chosen = [(row, index) for row, indices in enumerate(predicates) for index in indices]
+        for start in range(0, len(chosen), PREDICATES_AT_ONCE):
+            some = chosen[start : start + PREDICATES_AT_ONCE]
+            found = self._roles(states, Contexts.around(some, rows))
+            for (row, index), roles in zip(some, found, strict=True):
+                yield row, Frame(index, {index + distance: roles[distance] for distance in sorted(roles)})
 
     def _encode(self, sentences: list[Sequence[str]]) -> Iterator[tuple[list[int], PaddedBatch, Tensor]]:
         """Batches of the sentences that have words: their numbers, their rows and their states."""
