@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import time
+import warnings
 from dataclasses import replace
 
 import pytest
@@ -44,9 +45,9 @@ def write_pairs(folder, pairs):
     return [str(folder / "a.ro"), str(folder / "a.en")]
 
 
-def command_for(model, files, flags):
+def arguments_for(model, files, flags):
     flags = f"--from ro --to en --device cpu {flags}".split()
-    return ["-m", "minnlp", "finetune", "--train", *files, "--model", model, *flags]
+    return ["finetune", "--train", *files, "--model", str(model), *flags]
 
 
 @settings(max_examples=40)
@@ -116,7 +117,7 @@ def test_accumulation_micro_batches_and_two_processes_equal_one_large_batch(smal
     launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
     launcher += ["--master-addr=127.0.0.1", "--master-port=29642"]
     flags = "--batch-size 16 --dropout 0 --optimizer sgd --lr 0.5 --precision fp32"
-    command = command_for(small, write_pairs(tmp_path, pairs), flags)
+    command = ["-m", "minnlp", *arguments_for(small, write_pairs(tmp_path, pairs), flags)]
     subprocess.run([*launcher, *command, "-o", tmp_path / "shared"], check=True, timeout=180)
     assert not torch.allclose(
         weights(tmp_path / "large")["shared.weight"], weights(small)["shared.weight"], atol=1e-3
@@ -143,7 +144,11 @@ def test_the_command_makes_a_model_that_translates_with_no_flags_and_that_transf
         *["--from", "ro", "--to", "en", "--lr", "0.1", "--dropout", "0", "--batch-size", "16"],
     ]
     assert main(command) == 0
-    assert json.loads((folder / "metrics.json").read_text())["scores"]["chrf"] > 50
+    t5, (sources, targets) = minnlp.load(folder), zip(*counting(20, 1), strict=True)
+    assert minnlp.chrf(t5.translate(sources, raw=True), targets).score > 60
+    with warnings.catch_warnings(action="ignore", category=MinnlpWarning):
+        plain = minnlp.chrf(t5.translate(sources, format="lines"), targets).score
+    assert json.loads((folder / "metrics.json").read_text())["scores"]["chrf"] == pytest.approx(plain)
     assert ModelCard.load(folder / "README.md").data.language == ["ro", "en"]
     capsys.readouterr()
     assert main(["translate", "doi doi doi doi", "--model", str(folder)]) == 0
@@ -243,7 +248,7 @@ def test_mistakes_get_one_line_and_leave_no_folder(small, tmp_path, capsys):
     command = ["finetune", "--train", *files, "--model", str(small), "-o", str(tmp_path / "out")]
     assert main([*command, "--from", "ro"]) == 2
     assert main([*command, "--from", "ro", "--to", "en"]) == 1
-    languages, counts = capsys.readouterr().err.splitlines()
+    languages, counts = [line for line in capsys.readouterr().err.splitlines() if "first pair" not in line]
     assert "name both languages" in languages and "has 3" in counts and "has 2" in counts
     assert not (tmp_path / "out").exists()
 
@@ -252,18 +257,21 @@ def test_kills_at_random_moments_lose_nothing(small, tmp_path):
     """Every step saves, so kills land in saves too."""
     kills = 20 if os.environ.get("MINNLP_FULL") else 3
     flags = f"--batch-size 4 --max-steps {15 * kills} --save-every 1"
-    command = [sys.executable, *command_for(small, write_pairs(tmp_path, counting(50)), flags)]
-    subprocess.run([*command, "-o", tmp_path / "unbroken"], check=True)
+    arguments = arguments_for(small, write_pairs(tmp_path, counting(50)), flags)
+    assert main([*arguments, "-o", str(tmp_path / "unbroken")]) == 0
+    same_threads = os.environ | {"OMP_NUM_THREADS": str(torch.get_num_threads())}
     delay, folder = random.Random(0), tmp_path / "killed"
     for _ in range(kills):
         before = set(folder.glob("checkpoints/*.json"))
-        with subprocess.Popen([*command, "-o", folder]) as process:
+        with subprocess.Popen(
+            [sys.executable, "-m", "minnlp", *arguments, "-o", folder], env=same_threads
+        ) as process:
             while process.poll() is None and set(folder.glob("checkpoints/*.json")) <= before:
                 time.sleep(0.005)
             time.sleep(delay.uniform(0, 0.15))
             assert process.poll() is None
             process.kill()
-    subprocess.run([*command, "-o", folder], check=True)
+    assert main([*arguments, "-o", str(folder)]) == 0
     torch.testing.assert_close(weights(folder), weights(tmp_path / "unbroken"), atol=0, rtol=0)
 
 

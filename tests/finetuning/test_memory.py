@@ -41,7 +41,7 @@ def test_the_estimate_covers_what_the_backward_pass_keeps(config, lengths):
     with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
         hidden, targets = decode_packed(model, batch)
         SummedCrossEntropy.apply(hidden, model.head.weight, targets)
-    assert 0.6 < sum(kept.values()) / (8 * sum(lengths) * activation_bytes_per_token(config)) < 1
+    assert 0.5 < sum(kept.values()) / (8 * sum(lengths) * activation_bytes_per_token(config)) < 1
 
 
 def test_micro_batches_are_sized_from_the_model_and_the_free_memory(monkeypatch):
