@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 @contextmanager
 def float32_on_one_thread() -> Iterator[None]:
-    """These operations are too small to share, and on a busy machine threads wait long for each other."""
+    """These operations are too small to divide, and on a busy machine threads wait long for each other."""
     before = torch.get_num_threads()
     torch.set_num_threads(1)
     try:

@@ -97,17 +97,20 @@ def constant_rate(keep_best: bool = False, **settings: Any) -> TrainingSettings:
     return TrainingSettings(decay="none", keep_best=keep_best, **settings)
 
 
+DEFAULT_FEATURES: dict[str, Any] = {
+    "embedding": 64,
+    "affixes": 64,
+    "characters": 96,
+    "digits": True,
+    "vectors_only": False,
+}
 DEFAULT = TaggerSettings(
     TrainingSettings(
         epochs=20, learning_rate=5e-3, betas=(0.9, 0.98), weight_decay=0.05, warmup=0.03, clip=1
     ),
-    embedding=64,
-    affixes=64,
-    characters=96,
-    digits=True,
+    **DEFAULT_FEATURES,
     word_dropout=2,
     feature_dropout=0.2,
-    vectors_only=False,
     hidden=(128, 128),
     input_dropout=0.33,
     dropout=0.33,

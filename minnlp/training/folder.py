@@ -9,15 +9,14 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from minnlp.data.files import make_folder, read_json, write_json
+from minnlp.data.files import SCRATCH, make_folder, read_json, write_json
 from minnlp.errors import MinnlpError
 
 FORMAT = "minnlp training run"
 FORMAT_VERSION = 1
 RUN, LOCK, CHECKPOINTS = "run.json", ".lock", "checkpoints"
 HISTORY, METRICS, CURVES, CARD = "history.jsonl", "metrics.json", "curves.png", "README.md"
-SCRATCH = ".????????.partial*"  # what a kill leaves of an atomic write
-SAFETENSORS_SCRATCH = ".tmp??????"
+SAFETENSORS_SCRATCH = ".tmp??????"  # the temporary file of a save that was killed
 
 
 def check_output_folder(folder: str | Path) -> None:

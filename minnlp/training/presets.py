@@ -45,6 +45,6 @@ def choose_preset(
         changes, [*callers_names, *(field.name for field in fields(preset)), *trainer_names], SYNONYMS
     )
     cleared = {other: None for given, other in OVERRIDDEN_BY.items() if changes.get(given) is not None}
-    own = {**cleared, **changes}
+    own: dict[str, Any] = {**cleared, **changes}
     training = {name: own.pop(name) for name in trainer_names if name in own}
     return replace(preset, training=replace(own.pop("training", preset.training), **training), **own)

@@ -151,12 +151,12 @@ def test_the_command_makes_a_model_that_translates_with_no_flags_and_that_transf
     assert json.loads((folder / "metrics.json").read_text())["scores"]["chrf"] == pytest.approx(plain)
     assert ModelCard.load(folder / "README.md").data.language == ["ro", "en"]
     capsys.readouterr()
-    assert main(["translate", "doi doi doi doi", "--model", str(folder)]) == 0
+    assert main(["translate", "trei patru trei patru", "--model", str(folder)]) == 0
     translated = capsys.readouterr().out.strip()
-    assert translated.startswith("two two")
+    assert set(translated.split()) == {"three", "four"}
 
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-    inputs = tokenizer("translate Romanian to English: doi doi doi doi", return_tensors="pt")
+    inputs = tokenizer("translate Romanian to English: trei patru trei patru", return_tensors="pt")
     ids = transformers.AutoModelForSeq2SeqLM.from_pretrained(folder).generate(**inputs, max_new_tokens=20)
     assert tokenizer.decode(ids[0], skip_special_tokens=True) == translated
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from minnlp.errors import require
 from minnlp.tagging.settings import DEFAULT as TAGGER
-from minnlp.tagging.settings import TaggerSettings, check_layers
+from minnlp.tagging.settings import DEFAULT_FEATURES, TaggerSettings, check_layers
 from minnlp.training.settings import TrainingSettings
 
 
@@ -24,13 +24,9 @@ class RoleSettings(TaggerSettings):
 
 DEFAULT = RoleSettings(
     replace(TAGGER.training, epochs=30, learning_rate=6e-3),
-    embedding=64,
-    affixes=64,
-    characters=96,
-    digits=True,
+    **DEFAULT_FEATURES,
     word_dropout=1,
     feature_dropout=0.1,
-    vectors_only=False,
     hidden=(96,),
     role_hidden=(96, 96),
     residual=True,
