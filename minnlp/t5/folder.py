@@ -45,12 +45,3 @@ def check_vocabulary(model: T5, tokenizer: Tokenizer, place: object) -> None:
             f"{place}: the tokenizer has {len(tokenizer):,} tokens and the model only "
             f"{model.config.vocab_size:,}; resize the embeddings, or use the matching tokenizer"
         )
-
-
-def read_folder(folder: Path) -> tuple[T5, Tokenizer, TextTask | None]:
-    found = ModelFolder.read(folder)
-    return found.model, found.tokenizer, found.task
-
-
-def write_folder(folder: Path, model: T5, tokenizer: Tokenizer, task: TextTask | None) -> None:
-    ModelFolder(model, tokenizer, task).write(folder)

@@ -7,6 +7,7 @@ sentencepiece only normalises, because it settles ties (`A666`, `!!!!!!`) differ
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -18,7 +19,8 @@ from minnlp.t5.tokenizer_files import AddedToken, TokenizerFiles
 
 UNKNOWN_PENALTY = 10.0
 CACHED_WORDS = 400_000
-SPACES = r"\t-\r \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000"  # Unicode's White_Space
+# Unicode's White_Space. Python's own idea of it also takes in four control characters.
+SPACES = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 WORD = re.compile(f"[^{SPACES}][^{SPACES}{WORD_START}]*")  # a marker in the text also starts a word
 # transformers' clean-up of decoded text. The second rule makes "a 'red' car" into "a'red' car".
 CLEAN_UP = [(f" {mark}", mark) for mark in ".?!,"] + [(" ' ", "'")]
@@ -153,13 +155,14 @@ class TokenFinder:
         done = 0
         for match in self._pattern.finditer(text) if self._tokens else ():
             (id, token), (start, end) = self._tokens[match[0]], match.span()
-            if token.single_word and re.search(r"\w", text[max(0, start - 1) : start] + text[end : end + 1]):
+            neighbours = text[max(0, start - 1) : start] + text[end : end + 1]
+            if token.single_word and any(map(is_word_character, neighbours)):
                 continue
             if token.lstrip and end <= done:  # it is white space that the last token took
                 continue
-            yield text[done:start].rstrip() if token.lstrip else text[done:start], [id]
+            yield text[done:start].rstrip(SPACES) if token.lstrip else text[done:start], [id]
             done = end
-            while token.rstrip and text[done : done + 1].isspace():
+            while token.rstrip and done < len(text) and text[done] in SPACES:
                 done += 1
         yield text[done:], []
 
@@ -175,6 +178,11 @@ class WordCache(dict[str, tuple[int, ...]]):
             self.clear()
         ids = self[word] = self.cut(word)
         return ids
+
+
+def is_word_character(character: str) -> bool:
+    """A letter, an accent, a digit or an underscore."""
+    return unicodedata.category(character).startswith(("L", "M", "Nd", "Nl", "Pc"))
 
 
 def marked(word: str) -> str:

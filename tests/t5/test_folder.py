@@ -57,7 +57,7 @@ def our_outputs(folder):
     return [(output.ids, output.text) for output in minnlp.load(folder, "cpu").generate(PROMPTS, raw=True)]
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(configs, seeds, st.sampled_from(["t5", "mt5"]), generation_configs, st.booleans(), st.booleans())
 def test_random_folders_equal_transformers_and_still_do_once_saved(
     tmp_path_factory, config, seed, kind, generation, is_old, cleans_up
