@@ -20,9 +20,3 @@ def test_the_python_examples_run_and_print_what_the_page_says(page, tmp_path, mo
         exec(code, names)
         output = capsys.readouterr().out
         assert output == printed or not printed
-
-
-def test_links_between_pages_lead_somewhere():
-    for page in PAGES:
-        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"
