@@ -128,5 +128,5 @@ def is_untranslated(source: list[str], output: list[str]) -> bool:
     words = [word for word in source if word.isalpha() and len(word) > 1 and not word.isupper()]
     ordinary = [word for word in words if word.islower()]
     if len(ordinary) >= 3:
-        return sum(word in kept for word in ordinary) > 0.6 * len(ordinary)
+        return sum(word in kept for word in ordinary) > 0.7 * len(ordinary)
     return bool(words) and all(word.lower() in kept for word in words)

@@ -30,7 +30,7 @@ KINDS = {
     "option": r"(?<![\w-])(?:--[a-z][\w-]*(?:=[^\s,;]*\w)?|-[A-Za-z]\b(?!-))",
     "identifier": r"\b[^\W_]++(?:_++[^\W_]++)++(?:\(\))?|\b\w++\(\)",
     "emphasis": r"\*{1,3}|(?<!\w)_{1,2}|_{1,2}(?!\w)|~~",
-    "symbols": rf"{SYMBOLS.pattern}|(?P<mark>[-+=#!?~])(?P=mark){{5,}}",  # T5 cannot count a long row of marks
+    "symbols": rf"{SYMBOLS.pattern}|(?P<mark>[-+=#!?~])(?P=mark){{5,}}",  # T5 cannot count so many
 }
 MARKUP = regex.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in KINDS.items()))
 MAY_HOLD_MARKUP = regex.compile(r"""[^\p{L}\d\s.,;:!?'"’“”)-]|\.\p{Ll}|(?<!\w)-\S""")  # most prose holds none

@@ -8,8 +8,14 @@ from minnlp.translation.checks import MINOR, Fault
 from minnlp.translation.words import Word, split_words
 
 # Most inventions are sentences that recur on the web. A few words in front move the model to news or law,
-# where it has none ready. Each frame has a colon, at which its translation comes off again.
-ENGLISH_FRAMES = ('The minister said: "{}"', "Article 5: {}", "The minister said: {}", "Question: {}")
+# where it has none ready. A frame's translation comes off again at its colon or comma.
+ENGLISH_FRAMES = (
+    'The minister said: "{}"',
+    "Article 5: {}",
+    "The minister said: {}",
+    "Question: {}",
+    "Mr President, {}",
+)
 NEUTRAL_FRAMES = ('UNESCO: "{}"', "Art. 5: {}", "Reuters: {}", "Anna: {}")
 SHORTEST_PART = 3  # words
 LONG = 20  # words; such a sentence is rarely invented, and frames rarely help it

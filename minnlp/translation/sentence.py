@@ -149,8 +149,10 @@ class Sentence:
 
     def warnings(self) -> Iterator[str]:
         worst = max(self.best.faults, key=lambda fault: fault.cost, default=Fault.DOUBT)
-        if worst is Fault.UNTRANSLATED and sum(word.text.islower() for word in self.words) < 2:
-            return  # a name, most likely
+        lettered = [word.text for word in self.words if word.text.isalpha() and len(word.text) > 2]
+        ordinary = [word.islower() or capitals.is_common(word, self.tokenizer) for word in lettered]
+        if worst is Fault.UNTRANSLATED and sum(ordinary) < 2:
+            return  # a name, most likely, or a word that both languages have
         if self.is_left_alone:
             yield f"left as it was, because {worst.warning}"
         else:
@@ -171,9 +173,9 @@ def join_drafts(
     rows, coverage = [], []
     for (first, last), draft in zip(pairwise(cuts), drafts, strict=True):
         part = Aligned(list(draft.aligned.words), draft.aligned.weights[:, frame : frame + last - first])
-        if frame:  # every frame ends with a colon; an answer with none is no use
-            colons = [index for index, word in enumerate(part.words[: frame + 4]) if word.text == ":"]
-            part.delete(range(colons[0] + 1 if colons else len(part.words)))
+        if frame:  # an answer in which the frame's end cannot be found is no use
+            ends = [index for index, word in enumerate(part.words[: frame + 4]) if word.text in ":,!"]
+            part.delete(range(ends[0] + 1 if ends else len(part.words)))
         match_edges(reading[first:last], part, alphabet, is_framed=bool(frame))
         words += [Word(" " * bool(words), word.text) for word in part.words[:1]] + part.words[1:]
         rows.append(
