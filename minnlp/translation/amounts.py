@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from decimal import Decimal
 
-from minnlp.translation.words import Aligned, Word
+from minnlp.translation.words import Aligned, Word, join_words
 
 # The mark between thousands, and the one before decimals.
 SEPARATORS = {"en": (",", "."), "de": (".", ","), "ro": (".", ","), "fr": (" ", ",")}
@@ -37,6 +37,7 @@ UNIT_ROWS = """
 UNITS = [row.split() for row in UNIT_ROWS.strip().splitlines()]
 UNIT_OF = {spelling.lower(): unit for unit in UNITS for spelling in unit}
 LINKING_WORDS = ("de", "-")  # as in "300 de metri" and "a 12-mile walk"
+SIGNS = {"$": "dol|usd", "€": "eur", "£": "pfund|livre|lir[eă]|gbp", "%": "pro[zc]ent|pour ?cent|la sută"}
 LABELS = ("version", "v", "section", "chapter", "figure", "table", "release")
 
 
@@ -83,10 +84,20 @@ def punctuate(words: Sequence[Word], place: int, written: str, source: str, targ
     is_label = "," not in number and (before.lower() in LABELS or (place > 1 and before.istitle()))
     if amount is None or (is_label and "." in number):  # 1.2.3, or the 3.11 of "Python 3.11"
         return number
-    is_clear = amount_of(written, target) == amount or (
-        written == number and amount_of(number, target) is None
+    is_measure = before in SIGNS or unit_after(words, place) is not None
+    may_be_label = (
+        written == number and amount_of(number, target) is None and "," not in number and not is_measure
     )
-    return written if is_clear and not ("," in number and "." in number) else localise(number, source, target)
+    return (
+        written if may_be_label or amount_of(written, target) == amount else localise(number, source, target)
+    )
+
+
+def loses_sign(words: Sequence[Word], aligned: Aligned) -> bool:
+    """Is a currency or per cent sign neither in the translation nor spelled out there?"""
+    signs = SIGNS.keys() & {word.text for word in words}
+    written = join_words(aligned.words) if signs else ""
+    return any(sign not in written and not re.search(SIGNS[sign], written, re.IGNORECASE) for sign in signs)
 
 
 def unit_after(words: Sequence[Word], number: int) -> int | None:

@@ -33,10 +33,11 @@ class Fault(Enum):
     INVENTION = 100, "the model ignored it"
     LOOP = 101, "the model repeated itself"
     UNTRANSLATED = 20, "the model left it untranslated"
-    AMOUNT = 12, "a number is missing or changed"
+    AMOUNT = 12, "a number or its unit is missing or changed"
     OMISSION = 10, "part of it may be missing"
     NEGATION = 11, "a negation may be missing"
     ADDITION = 9, "part of the translation may be invented"
+    PARTLY_UNTRANSLATED = 8, "part of it is untranslated"
     ORDER = 5, "its placeholders were put back in their order, which may not fit the words"
     PLACEHOLDER = 4, "the place of a protected piece is a guess"
     STUTTER = 2, ""  # a word or two said twice, which grammar sometimes asks for
@@ -58,6 +59,7 @@ def check_words(source: Sequence[Word], output: Sequence[Word], task: TextTask) 
         Fault.LOOP: (repeats > 2 and repeats != own_repeats) or len(output) > 2 * len(source) + 8,
         Fault.STUTTER: repeats > own_repeats,
         Fault.UNTRANSLATED: is_untranslated(given, written),
+        Fault.PARTLY_UNTRANSLATED: bool(phrases_in(given) & phrases_in(written)),
         Fault.NEGATION: task.source == "en"
         and task.target in NEGATIONS
         and NEGATIONS["en"].search(join_words(source))
@@ -120,6 +122,12 @@ def most_repeats(words: list[str]) -> int:
                 most = max(most, 1 + length // size)
             place += length
     return most
+
+
+def phrases_in(words: list[str]) -> set[tuple[str, ...]]:
+    """Each run of four words in lower case. Two languages share none by chance."""
+    runs = (tuple(words[first : first + 4]) for first in range(len(words) - 3))
+    return {run for run in runs if all(map(str.islower, run))}
 
 
 def is_untranslated(source: list[str], output: list[str]) -> bool:

@@ -4,7 +4,13 @@ import regex
 
 DEEPEST = 50  # tags that are open at once
 
-BRACES = regex.compile(r"(?P<braces>\{(?:[^{}]++|(?&braces)){0,200}+\})")  # {name}, {{ a.b }}, {n:.2f}
+
+def nested_braces(depth: int) -> str:
+    inside = rf"(?:[^{{}}]++|{nested_braces(depth - 1)})" if depth > 1 else "[^{}]"
+    return rf"\{{{inside}*+\}}"
+
+
+BRACES = regex.compile(nested_braces(8))  # {name}, {{ customer.name }}, {price:.2f}, and ICU messages
 ENTITY = regex.compile(r"&(?:[A-Za-z]\w{1,30}|#\d{1,7}|#[xX][\da-fA-F]{1,6});")
 SYMBOLS = regex.compile(r"(?:(?=[\p{So}\p{Extended_Pictographic}]|[\d#*]\ufe0f)(?![°®™])\X)+")
 CONVERSION = (
@@ -19,11 +25,11 @@ KINDS = {
     "bracket": r"!?\[|\](?:\((?:[^\s()]|\([^\s()]*+\))*+(?: \"[^\"]*+\")?\))",  # the two ends of a link
     "url": rf"\b(?:[a-z][a-z+]{{1,15}}://|mailto:|www\.){URL_END}",
     "address": r"(?<![\w.+-])[\w.+-]++@[\w-]+(?:\.[\w-]+)+|(?<![\w&])[@#][^\W\d]\w+",
-    "braced": rf"[$%#]?{BRACES.pattern}",
+    "braces": rf"[$%#]?{BRACES.pattern}",
     "printf": rf"%%|(?<![\d%])%(?:\(\w+\)|\d+\$)?{CONVERSION}(?:[A-Za-z]{{1,2}}\b)?|(?<!\d)%\d\b",
     "variable": r"\$[A-Z_]{2,}\w*|\\[nrt]",
     "entity": ENTITY.pattern,
-    "path": r"(?<![\w/.\\~])(?:(?:~|\.\.?)?/(?=[.\p{L}])|[A-Za-z]:\\|\\\\)(?:[\w./\\~+-]*[\w/\\])"
+    "path": r"(?<![\w/.\\~])(?:(?:~|\.\.?)?/(?=[.\p{L}])|[A-Za-z]:\\(?:[\w.-]++(?: [\w.()-]++){0,2}\\)*|\\\\)(?:[\w./\\~+-]*[\w/\\])"
     r"|(?<![\w/.-])(?:[\w.-]++/)++(?:[\w.-]+\.[a-z]\w*|(?=[\s,;)]|$))",
     "file": r"(?<![\w/.-])[\w-]{2,}+(?:\.[\w-]++)*?\.[a-z][a-z\d]{1,10}\b(?<!\.(?:the|and|but|i|we))"
     r"(?:/[\w./?=&%#-]*[\w/])?(?:\(\))?",  # or a domain, or a dotted name
@@ -49,7 +55,7 @@ ICU_NUMBER = regex.compile(rf"{BRACES.pattern}(*SKIP)(*FAIL)|(#)")  # one inside
 ENCLOSED = regex.compile(r"\[[^][]*\]|\([^()]*\)")
 # What opens a heading, a quotation, an item of a list or a speaker's turn.
 LEADING_MARK = regex.compile(
-    r"(?:(?:#{1,6}|[-–—*+•·>]+|\d{1,3}(?:\.\d{1,3})*[.)]|\(?[a-z]\)|[a-z]\.|\([ivx]+\)|\[[ xX]\])\s+"
+    r"(?:(?:#{1,6}|[-–—*+•·>]+|\d{1,3}(?:\.\d{1,3})*[.)]|\(?[a-z]\)|[a-z]\.|[IVX]{1,4}\.|\([ivx]+\)|\[[ xX]\])\s+"
     r"|\(\d{1,3}\)\s*|-(?=\p{Lu}))+"
 )
 

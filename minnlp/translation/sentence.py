@@ -12,7 +12,7 @@ from minnlp.t5.tokenizer import Tokenizer
 from minnlp.translation import capitals, stand_ins
 from minnlp.translation.alignment import Draft
 from minnlp.translation.alphabet import GAP, Alphabet
-from minnlp.translation.amounts import keep_amounts, localise
+from minnlp.translation.amounts import keep_amounts, localise, loses_sign
 from minnlp.translation.checks import FATAL, Fault, check_attention, check_words, merit_of
 from minnlp.translation.protect import Protected
 from minnlp.translation.retries import Method, cuts_for
@@ -134,7 +134,7 @@ class Sentence:
         source, target = self.task.source, self.task.target
         originals = [Word(space, localise(text, source, target)) for space, text in self.words]
         faults = stand_ins.restore(reading, originals, self.masks, aligned)
-        if keep_amounts(self.words, aligned, source, target):
+        if keep_amounts(self.words, aligned, source, target) or loses_sign(self.words, aligned):
             faults.add(Fault.AMOUNT)
         for place, (word, read) in enumerate(zip(self.words, reading, strict=True)):
             if not word.text.isascii() and word.text[0].isupper():  # a name, such as Dvořák read as Dvorák
