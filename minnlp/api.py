@@ -152,7 +152,7 @@ class Pipeline:
                 `"markdown"`. `raw=True` gives the model each text whole, as transformers does, and
                 repairs nothing. The rest are the fields of `Settings`, such as `beams=4`.
         """
-        from minnlp.translation import translate_texts
+        from minnlp.translation.jobs import translate_texts
 
         check_keywords(options, ["to", *TranslationKeywords.__annotations__], FROM_TRANSFORMERS)
         if isinstance(texts, str):
@@ -171,7 +171,7 @@ class Pipeline:
         The keywords are those of `translate`. By default the file's name decides its `format`.
         In a table, `columns` names the columns to translate.
         """
-        from minnlp.translation import translate_file
+        from minnlp.translation.jobs import translate_file
 
         check_keywords(options, ["to", *TranslationKeywords.__annotations__], FROM_TRANSFORMERS)
         translate_file(self, path, output, to, **options)

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 from minnlp.classification.columns import Layout
 from minnlp.classification.settings import PRESETS
 from minnlp.cli.actions import action_parsers
-from minnlp.cli.lines import add_line_options, check_output, input_path, open_output, refuse_to_overwrite
+from minnlp.cli.lines import add_line_options, input_path
 from minnlp.cli.training_options import (
     add_training_options,
     check_plot_name,
@@ -26,6 +26,7 @@ from minnlp.cli.training_options import (
     print_report,
     print_result,
 )
+from minnlp.data.output import check_output, open_output, refuse_to_overwrite
 from minnlp.data.sources import resolve
 from minnlp.errors import UsageError
 from minnlp.training.presets import choose_preset

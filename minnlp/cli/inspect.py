@@ -81,6 +81,6 @@ def read_text(source: Input) -> str:
 
 def build_prompt(t5: "Pipeline", text: str, args: argparse.Namespace) -> tuple[str, str]:
     """The prompt as typed, and as `translate` gives it to the model."""
-    from minnlp.translation import prompt_for
+    from minnlp.translation.jobs import prompt_for
 
     return prompt_for(t5, text, args.to, args.source, args.raw)

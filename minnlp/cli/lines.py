@@ -6,9 +6,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from minnlp.data.output import check_output as check_output
-from minnlp.data.output import open_output as open_output
-from minnlp.data.output import refuse_to_overwrite as refuse_to_overwrite
+from minnlp.data.output import check_output
 from minnlp.data.text import MAX_LINE_LENGTH, NOT_UTF8, read_lines
 from minnlp.errors import require
 from minnlp.translation.formats import MAX_CHARACTERS

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from minnlp.cli.actions import action_parsers
-from minnlp.cli.lines import add_line_options, check_output, open_output
+from minnlp.cli.lines import add_line_options
 from minnlp.cli.training_options import add_training_options, check_plot_name, given_settings
+from minnlp.data.output import check_output, open_output
 from minnlp.data.tagged import tagged_lines
 from minnlp.tagging.settings import ENCODERS
 

@@ -1,6 +1,5 @@
 """T5 as the trainer sees it."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -10,7 +9,6 @@ import numpy as np
 from torch import Tensor, nn
 
 from minnlp.api import from_model
-from minnlp.errors import MinnlpWarning
 from minnlp.finetuning.corpus import Corpus
 from minnlp.finetuning.memory import TYPICAL_PAIR, tokens_at_once, with_activation_checkpointing
 from minnlp.finetuning.packing import decode_packed, pack
@@ -23,6 +21,9 @@ from minnlp.t5.model import T5
 from minnlp.training.card import ModelCard
 from minnlp.training.fingerprint import digest
 from minnlp.training.task import Batch, Task, shuffled_batches
+from minnlp.translation.jobs import choose_job
+from minnlp.translation.lines import Line
+from minnlp.translation.translator import Translator
 
 VALIDATION_CACHE = 3750  # tokens; it is small because the optimiser holds most of the memory
 LONG = 1024  # tokens; beyond that, attention takes most of the memory
@@ -92,8 +93,11 @@ class PairsTask(Task):
             return {}
         t5 = from_model(self.model, self.start.tokenizer, self.start.task, cached_tokens=VALIDATION_CACHE)
         t5.generation_config = self.validation_config
-        with warnings.catch_warnings(action="ignore", category=MinnlpWarning):
-            outputs = t5.translate([source for source, _ in self.valid], format="lines")
+        job = choose_job(t5, format="lines")
+        if isinstance(job, Translator):  # a sentence left in its source language would score for a bad model
+            job.checks = False
+        lines = [Line(number, source) for number, (source, _) in enumerate(self.valid, start=1)]
+        outputs = [answer.text for answer in job(lines)]
         return {"bleu": bleu(outputs, self.references).score, "chrf": chrf(outputs, self.references).score}
 
     def fingerprint(self) -> dict[str, Any]:

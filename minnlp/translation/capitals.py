@@ -22,7 +22,7 @@ def capital_runs(words: Sequence[Word], tokenizer: Tokenizer) -> Iterator[tuple[
         run = list(group)
         long_words = [words[index].text for index in run if len(words[index].text) > 1] if in_capitals else []
         common = sum(is_common(word, tokenizer) for word in long_words)
-        if len(run) == len(lettered) and common:
+        if len(run) == len(lettered) and (common or len(long_words) > 2):
             yield 0, len(words)
         elif common >= 2:
             yield run[0], run[-1] + 1

@@ -15,6 +15,7 @@ from minnlp.translation.words import Aligned, Weights, Word, best_run, join_word
 # a sound translation, and under 0.1 in an invention. All these limits were chosen on development sets.
 SOUND, DOUBTFUL, SKIPPED, IGNORED = 0.6, 0.36, 0.3, 0.24
 GROUNDED = 0.5  # how much attention a word of the translation gives to the source, if it comes from there
+SURE = -0.55
 LONGEST_STRAY = 10  # letters in a row that are skipped, or that come from nowhere
 LONGEST_LOOP = 8  # words
 
@@ -69,9 +70,11 @@ def check_words(source: Sequence[Word], output: Sequence[Word], task: TextTask) 
 
 
 def check_attention(
-    source: Sequence[Word], aligned: Aligned, coverage: Weights, cuts: Sequence[int]
+    source: Sequence[Word], aligned: Aligned, coverage: Weights, cuts: Sequence[int], score: float | None
 ) -> set[Fault]:
-    """`cuts` are where the parts of the source, if it was translated in parts, begin and end."""
+    """`cuts` are where the source's parts begin and end, and `score` is the log-probability per token."""
+    # An idiom, such as "Vielen Dank" for "Thank you", aligns badly too. But the model is sure of it.
+    is_unsure = score is None or score < SURE
     is_word = np.array([not word.is_punctuation for word in source])
     parts = [coverage[first:last][is_word[first:last]] for first, last in pairwise(cuts)]
     weakest = min(part.mean() for part in parts if len(part))
@@ -79,9 +82,9 @@ def check_attention(
     added, added_share = stray_letters(aligned.words, aligned.weights.sum(1) / GROUNDED)
     found = {
         Fault.INVENTION: weakest < IGNORED or (added > LONGEST_STRAY and added_share > 0.5),
-        Fault.OMISSION: skipped > LONGEST_STRAY or skipped_share > 0.25,
+        Fault.OMISSION: skipped > LONGEST_STRAY or (is_unsure and skipped_share > 0.25),
         Fault.ADDITION: added > LONGEST_STRAY,
-        Fault.DOUBT: weakest < DOUBTFUL or (added > LONGEST_STRAY / 2 and added_share > 0.1),
+        Fault.DOUBT: is_unsure and (weakest < DOUBTFUL or (added > LONGEST_STRAY / 2 and added_share > 0.1)),
     }
     return {fault for fault, is_there in found.items() if is_there}
 

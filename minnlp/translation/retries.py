@@ -60,8 +60,11 @@ def methods_for(
         return methods + [Method(parts=4, hides_numbers=hides_numbers)] * can_be_cut
     if faults == {Fault.AMOUNT}:
         return [Method(hides_numbers=True)]
+    # Scoring every sentence would slow them all, so a doubtful one is decoded once more for its score.
+    is_doubtful = bool(faults & {Fault.DOUBT, Fault.OMISSION}) and Fault.INVENTION not in faults
     methods = [Method(parts=2)] * (can_be_cut and faults != {Fault.DOUBT})
-    return methods + [Method(frame) for frame in frames[: 2 if len(words) < LONG else 0 if methods else 1]]
+    framed = [Method(frame) for frame in frames[: 2 if len(words) < LONG else 0 if methods else 1]]
+    return [Method()] * is_doubtful + methods + framed
 
 
 def cuts_for(words: Sequence[Word], method: Method) -> list[int]:

@@ -35,7 +35,7 @@ class Plan:
 
 
 class Translator:
-    """Translates documents of one format. With `as_json`, it answers with a report on each sentence."""
+    """Translates documents of one format."""
 
     def __init__(
         self, t5: "Pipeline", task: TextTask, settings: Settings, format: str, columns: Sequence[str]
@@ -43,7 +43,8 @@ class Translator:
         self.task, self.settings, self.format, self.columns = task, settings, format, columns
         self.alphabet = Alphabet(t5.tokenizer, task.source)
         self.aligner = Aligner(t5, task.prefix)
-        self.as_json = False
+        self.as_json = False  # answer with a report on each sentence
+        self.checks = True  # without them, the first attempt is kept, whatever it is
 
     def __call__(
         self, documents: Sequence[Line], progress: Progress | None = None, processes: Processes = ALONE
@@ -89,9 +90,12 @@ class Translator:
         prompts = [sentence.prompts(method) for sentence, method in tries]
         drafts = iter(self.aligner([prompt for own in prompts for prompt in own], settings, progress))
         for (sentence, method), own in zip(tries, prompts, strict=True):
-            sentence.add_attempt(
-                method, list(islice(drafts, len(own))), self.settings.max_new_tokens is not None
+            answers = list(islice(drafts, len(own)))
+            # An output that the user's own limit cut off is reported as that, and not as a loop.
+            is_cut_by_user = self.settings.max_new_tokens and not all(
+                each.output.finished for each in answers
             )
+            sentence.add_attempt(method, answers, is_checked=self.checks and not is_cut_by_user)
 
     def _answer(self, first_line: int, parts: Sequence[Part], plans: dict[Passage, Plan]) -> Answer:
         located = [

@@ -70,7 +70,7 @@ def test_two_processes_share_a_file_and_keep_its_order(english):
         ("translate Hi --precision fp16", 2, "use bf16"),
         ("translate Hi --device nowhere", 2, "not available"),
         ("translate Hi -o no/such/folder.txt", 1, "its folder does not exist"),
-        ("generate Hi --beams 2 --stream", 2, "cannot stream"),
+        ("generate Hi --beams 2 --stream", 2, "stream with beams=1"),
     ],
 )
 def test_mistakes_get_one_line(arguments, status, message, english, tmp_path, capsys, monkeypatch):

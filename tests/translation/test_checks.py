@@ -11,11 +11,11 @@ from tests.translation.scripted import Scripted, rot13, word_for_word
 
 def always(text, attention=lambda target, source: torch.ones(target, source)):
     """A model that writes `text` for the plain sentence, and nothing of use for any retry."""
-    calls = []
+    prompts = []
 
     def write(prompt, source, tokenizer):
-        calls.append(prompt)
-        ids = tokenizer.encode(text if len(calls) == 1 else "")
+        prompts.append(prompt)
+        ids = tokenizer.encode(text if prompt == prompts[0] else "")
         return ids, attention(len(ids), len(source))[None]
 
     return write
