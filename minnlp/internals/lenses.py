@@ -97,7 +97,7 @@ def logit_lens(t5: "Pipeline", trace: Trace, k: int = 5) -> Lens:
 
 
 @overload
-def decoder_lens(t5: "Pipeline", prompts: Prompt, **settings: Any) -> dict[str, Output]: ...  # type: ignore[overload-overlap]
+def decoder_lens(t5: "Pipeline", prompts: Prompt, **settings: Any) -> dict[str, Output]: ...
 @overload
 def decoder_lens(t5: "Pipeline", prompts: Iterable[Prompt], **settings: Any) -> dict[str, list[Output]]: ...
 @without_autocast()

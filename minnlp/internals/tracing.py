@@ -50,12 +50,13 @@ def trace(
     t5: "Pipeline", prompts: Iterable[Prompt], names: Globs = "*", target: Any = None, **settings: Any
 ) -> list[Trace]:
     """One trace per prompt: of generating with these settings, or of reading its target. See `t5.trace`."""
-    prompts, config = prompts if isinstance(prompts, Tensor) else list(prompts), t5.read_only_model.config
+    given: Any = prompts if isinstance(prompts, Tensor) else list(prompts)  # a tensor is checked for padding
+    config = t5.read_only_model.config
     names, chosen = select(names, all_names(config)), t5.settings(**settings | {"scores": True})
     if "logits" not in names and any(is_edited(t5.read_only_model, name) for name in AFTER_THE_STREAM):
         names.append("logits")  # without them, the lenses could not tell what the model really output
-    sources = t5.encode_all(prompts)
-    targets = [] if target is None else encode_targets(t5, target, len(prompts))
+    sources = t5.encode_all(given)
+    targets = [] if target is None else encode_targets(t5, target, len(sources))
     require({"a forced target takes no decoding settings": not (targets and settings)})
     lengths = [len(ids) for ids in targets] or [chosen.limit(len(source)) for source in sources]
     check_memory(config, names, [len(source) for source in sources], lengths, chosen.beams)
@@ -78,7 +79,7 @@ def trace(
                 routes = search(model, [kind(sources[n], chosen, END, n) for n in numbers])
         for number, route in zip(numbers, routes, strict=True):
             tensors = gather(t5.read_only_model, origins, recorded, route, len(sources[number]))
-            traces[number] = assemble(t5, prompts[number], sources[number], route, tensors, chosen)
+            traces[number] = assemble(t5, given[number], sources[number], route, tensors, chosen)
     return [traces[number] for number in range(len(sources))]
 
 

@@ -34,7 +34,7 @@ if __name__ == "__main__":
             ", ".join(f"{output}/{source}" for output, source in grid.best()).replace("▁", ""),
         )
 
-    french = german.prompt.replace("German", "French", 1)
+    french = f"translate English to French: {sentence}"
     print("\nasked for French:   ", t5.generate(french).text)
     with t5.edit(patch("encoder.0.after_feed_forward", german, positions=range(5))):
         print("with German's prefix:", t5.generate(french).text)
