@@ -31,7 +31,7 @@ EDITS = {
         ("log_likelihood", "(emissions, lengths, chain)", "(emissions, lengths, chain).detach()", CUT),
     ],
     "beam": [
-        ("constrain", "too_short, end]", "too_short, 1]", WRONG),
+        ("constrain", "too_short, token]", "too_short, 1]", WRONG),
         ("constrain", "return scores", "return scores.clone()", "not a copy"),
         ("constrain", "if settings.min_new_tokens:", "elif settings.min_new_tokens:", WRONG),
         ("BeamSearch.should_stop", "< settings.beams", "< 2", WRONG),
@@ -42,10 +42,10 @@ EDITS = {
         ("T5.decode", "), bias,", "), bias.detach(),", f"{CUT} the bias"),
     ],
     "attention": [
-        ("RMSNorm.forward", "self.weight", "self.weight.data", f"{CUT} weight"),
+        ("RMSNorm.scale", "x.square()", "x.detach().square()", f"{CUT} x"),
         ("Attention.split_heads", "self.heads", "2", WRONG),
         ("EncoderLayer.forward", "self.feed_forward_norm(x))", "self.feed_forward_norm(x)).detach()", CUT),
-        ("T5.encode", "source_mask.bool()", "(source_ids != PAD)", WRONG),
+        ("T5.encoder_states", "source_mask", "source_ids != PAD", WRONG),
     ],
     "classifier": [("Network.forward", "self.bias", "self.bias.data", f"{CUT} bias")],
     "training": [

@@ -3,6 +3,7 @@ import pickle
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -17,6 +18,7 @@ from minnlp.fast.head import FastHead
 from minnlp.fast.linear import exact
 from minnlp.fast.paged_decoder import PagedDecoder
 from minnlp.fast.swapping import for_inference
+from minnlp.t5.decoder import PlainDecoder
 from minnlp.t5.model import DotProduct, RMSNorm
 from tests.random_models import TINY, batches, best_ids, configs, decode, make_searches, random_model, seeds
 
@@ -224,6 +226,14 @@ def test_running_out_of_memory_shrinks_the_batch(monkeypatch):
     room = 0
     with pytest.raises(MinnlpError, match="no memory for one input"):
         decode(model, SOURCES, Engine(model).run, min_new_tokens=4)
+
+
+def test_a_stream_that_runs_out_of_memory_does_not_repeat_its_tokens(monkeypatch):
+    steps = Engine(random_model()).run(make_searches(SOURCES[:1], min_new_tokens=4))
+    next(steps)
+    monkeypatch.setattr(PlainDecoder, "step", Mock(side_effect=[torch.OutOfMemoryError]))
+    with pytest.raises(MinnlpError, match="no memory for one input"):
+        next(steps)
 
 
 def test_threads_share_an_engine_and_leave_torch_as_it_was():
