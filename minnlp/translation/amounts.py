@@ -4,7 +4,9 @@ import re
 from collections.abc import Sequence
 from decimal import Decimal
 
-from minnlp.translation.words import Aligned, Word, join_words
+import numpy as np
+
+from minnlp.translation.words import CLEAR_LINK, Aligned, Word, join_words
 
 # The mark between thousands, and the one before decimals.
 SEPARATORS = {"en": (",", "."), "de": (".", ","), "ro": (".", ","), "fr": (" ", ",")}
@@ -36,6 +38,8 @@ UNIT_ROWS = """
 """
 UNITS = [row.split() for row in UNIT_ROWS.strip().splitlines()]
 UNIT_OF = {spelling.lower(): unit for unit in UNITS for spelling in unit}
+IMPERIAL = {"feet", "foot", "inches", "yards", "miles", "pounds", "ounces", "gallons", "acres"}
+COMPOUND = re.compile("(Quadrat|Kubik|)(.*)")  # German joins these to the unit
 LINKING_WORDS = ("de", "-")  # as in "300 de metri" and "a 12-mile walk"
 SIGNS = {"$": "dol|usd", "€": "eur", "£": "pfund|livre|lir[eă]|gbp", "%": "pro[zc]ent|pour ?cent|la sută"}
 LABELS = ("version", "v", "section", "chapter", "figure", "table", "release")
@@ -58,39 +62,40 @@ def localise(number: str, source: str | None, target: str | None) -> str:
     return number.translate(str.maketrans(*("".join(SEPARATORS[each]) for each in (source, target))))
 
 
-def keep_amounts(
-    words: Sequence[Word], aligned: Aligned, source: str | None, target: str | None
-) -> list[int]:
-    """Correct the translation's separators and units. Return the source's numbers that it lacks."""
+def keep_amounts(words: Sequence[Word], aligned: Aligned, source: str | None, target: str | None) -> bool:
+    """Correct the translation's separators and units. Return whether it has all the source's numbers."""
     unclaimed = [index for index, word in enumerate(aligned.words) if word.text[0].isdecimal()]
-    lost = []
+    has_all = True
     for place, word in enumerate(words):
         if not word.text[0].isdecimal():
             continue
         same = [index for index in unclaimed if digits_of(aligned.words[index].text) == digits_of(word.text)]
         if (index := aligned.likeliest(place, same)) is None:
-            lost += [] if is_reworded(words, place, aligned) else [place]
+            has_all &= is_reworded(words, place, aligned)
             continue
         unclaimed.remove(index)
         if source in SEPARATORS and target in SEPARATORS:
             aligned.rewrite(index, punctuate(words, place, aligned.words[index].text, source, target))
-            keep_unit(words, place, aligned, index, target)
-    return lost
+            keep_unit(words, unit_after(words, place), aligned, unit_after(aligned.words, index), target)
+    if source == "en" and target in SEPARATORS:  # as in "square feet" and "three hundred feet"
+        for place in (place for place, word in enumerate(words) if word.text.lower() in IMPERIAL):
+            for index in np.flatnonzero(aligned.weights[:, place] > CLEAR_LINK).tolist():
+                keep_unit(words, place, aligned, index, target)
+    return has_all
 
 
 def punctuate(words: Sequence[Word], place: int, written: str, source: str, target: str) -> str:
     number, before = words[place].text, words[place - 1].text if place else ""
     amount = amount_of(number, source)
-    is_label = "," not in number and (before.lower() in LABELS or (place > 1 and before.istitle()))
-    if amount is None or (is_label and "." in number):  # 1.2.3, or the 3.11 of "Python 3.11"
+    if amount is None:  # such as 1.2.3
         return number
     is_measure = before in SIGNS or unit_after(words, place) is not None
-    may_be_label = (
-        written == number and amount_of(number, target) is None and "," not in number and not is_measure
-    )
-    return (
-        written if may_be_label or amount_of(written, target) == amount else localise(number, source, target)
-    )
+    # A version or a time, such as 3.11, can stay as it is: no reader takes it for another amount.
+    may_be_label = "," not in number and amount_of(number, target) is None and not is_measure
+    follows_name = before.lower() in LABELS or (place > 1 and before.istitle())
+    if may_be_label and (follows_name or written == number):
+        return number
+    return written if amount_of(written, target) == amount else localise(number, source, target)
 
 
 def loses_sign(words: Sequence[Word], aligned: Aligned) -> bool:
@@ -106,12 +111,21 @@ def unit_after(words: Sequence[Word], number: int) -> int | None:
     return index if index < len(words) and words[index].text.lower() in UNIT_OF else None
 
 
-def keep_unit(words: Sequence[Word], place: int, aligned: Aligned, index: int, target: str) -> None:
-    given, written = unit_after(words, place), unit_after(aligned.words, index)
-    if given is not None and written is not None:
-        unit = UNIT_OF[words[given].text.lower()]
-        if UNIT_OF[aligned.words[written].text.lower()] is not unit:
-            aligned.rewrite(written, unit[LANGUAGES.index(target)])
+def keep_unit(
+    words: Sequence[Word], place: int | None, aligned: Aligned, index: int | None, target: str
+) -> None:
+    """If the word that the source's unit became is another unit, or ends in one, write the right one."""
+    if place is None or index is None:
+        return
+    unit, written = UNIT_OF[words[place].text.lower()], aligned.words[index].text
+    stem, ending = ("", written) if written.lower() in UNIT_OF else COMPOUND.findall(written)[0]
+    if UNIT_OF.get(ending.lower(), unit) is unit:
+        return
+    right = unit[LANGUAGES.index(target)]
+    if words[place - 1].text == "1":
+        singulars = (other for other in unit[len(LANGUAGES) :] if right.lower().startswith(other[:4]))
+        right = next((singular.title() if right.istitle() else singular for singular in singulars), right)
+    aligned.rewrite(index, stem + right.lower() if stem else right)
 
 
 def is_reworded(words: Sequence[Word], place: int, aligned: Aligned) -> bool:

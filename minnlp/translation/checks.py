@@ -15,7 +15,7 @@ from minnlp.translation.words import Aligned, Weights, Word, best_run, join_word
 # a sound translation, and under 0.1 in an invention. All these limits were chosen on development sets.
 SOUND, DOUBTFUL, SKIPPED, IGNORED = 0.6, 0.36, 0.3, 0.24
 GROUNDED = 0.5  # how much attention a word of the translation gives to the source, if it comes from there
-SURE = -0.55
+SURE = -0.55  # the mean log-probability of an output that the model has no doubt about
 LONGEST_STRAY = 10  # letters in a row that are skipped, or that come from nowhere
 LONGEST_LOOP = 8  # words
 
@@ -56,7 +56,7 @@ def check_words(source: Sequence[Word], output: Sequence[Word], task: TextTask) 
     given, written = ([word.text for word in words if not word.is_punctuation] for words in (source, output))
     repeats, own_repeats = most_repeats(written), most_repeats(given)
     found = {
-        Fault.INVENTION: not written,
+        Fault.INVENTION: not written or set(written) < set(given),  # nothing, or only some of the names
         Fault.LOOP: (repeats > 2 and repeats != own_repeats) or len(output) > 2 * len(source) + 8,
         Fault.STUTTER: repeats > own_repeats,
         Fault.UNTRANSLATED: is_untranslated(given, written),

@@ -41,7 +41,7 @@ def choose_job(
     task = choose_task(t5.task, source, to, any_pair=raw)
     settings |= {"scores": False}
     if task.target and not raw:
-        columns = [columns] if isinstance(columns, str) else columns
+        columns = [str(column) for column in ([columns] if isinstance(columns, str | int) else columns)]
         return Translator(t5, task, Settings(**settings), format or "text", columns)
     rule = "--raw, and a model that does not translate, take each line as a prompt; choose no format"
     require({rule: format in (None, "lines") and not columns})

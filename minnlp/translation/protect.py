@@ -1,6 +1,7 @@
 """Takes out of a passage what the model must not translate, and remembers where it stood.
 
 A thing that has a place in the sentence, such as a URL, leaves one private-use character, its *mask*.
+protected_patterns.py says what those things look like.
 A tag leaves nothing in the text: only the offsets of the words that it enclosed are kept.
 """
 
@@ -11,7 +12,7 @@ from dataclasses import dataclass, field
 import regex
 
 from minnlp.errors import MinnlpError
-from minnlp.translation import patterns
+from minnlp.translation import protected_patterns as patterns
 from minnlp.translation.alphabet import Alphabet
 from minnlp.translation.prose import Markup, Passage, Piece
 
@@ -78,12 +79,16 @@ def protect(passage: Passage, alphabet: Alphabet) -> Masked:
             else:
                 tag = Tag(piece, length, end=length)
                 open_tags[-1].children.append(tag)
-                open_tags += [tag] * (piece.kind == "open")
+                if piece.kind == "open":
+                    open_tags.append(tag)
             before = texts[-1][-1] if texts else "\n"
             text = implied_space(piece, before, following)
-            spaced |= {piece} if piece.kind == "point" and before == following == " " else set()
-            spacers |= {piece} if text == IMPLIED_SPACE else set()
-        texts += [text] * bool(text)
+            if piece.kind == "point" and before == following == " ":
+                spaced.add(piece)
+            if text == IMPLIED_SPACE:
+                spacers.add(piece)
+        if text:
+            texts.append(text)
         length += len(text)
     return Masked("".join(texts), masks, open_tags[0].children, inner, spacers, spaced, own_markup)
 
@@ -170,6 +175,8 @@ def as_markup(match: regex.Match[str], opens: bool | None, line: int) -> Markup 
         return Markup("open" if opens else "close", [text])
     if match["emphasis"] or match["bracket"]:
         return None  # with no partner, it is punctuation
+    if match["escape"]:
+        return Markup("point", [text])
     if match["tag"]:
         # A bare <name> between words is a word, as in "git add <file>".
         is_word = patterns.BARE_TAG.fullmatch(text) and not patterns.BLOCK_TAG.match(text)

@@ -9,9 +9,10 @@ import numpy as np
 
 from minnlp.translation.prose import Piece
 from minnlp.translation.protect import IMPLIED_BREAK, IMPLIED_SPACE, MASK, Masked, Tag
-from minnlp.translation.words import Aligned, Word, best_run, join_words, split_words
+from minnlp.translation.words import Aligned, Word, best_run, join_words
 
-IMPLIED = IMPLIED_BREAK + IMPLIED_SPACE
+NO_IMPLIED = str.maketrans("", "", IMPLIED_BREAK + IMPLIED_SPACE)
+NEIGHBOURS = 50  # a tag may move past this many of its siblings
 
 
 class Translated(NamedTuple):
@@ -19,6 +20,7 @@ class Translated(NamedTuple):
 
     start: int
     end: int
+    source: list[Word]
     aligned: Aligned
 
 
@@ -34,11 +36,11 @@ class Projection:
         self.source, self.sentences = source, []
         self.targets: list[tuple[int, int]] = []  # where each sentence stands in the translation
         texts, done, shift = [], 0, 0
-        for start, end, aligned in sentences:
+        for start, end, words, aligned in sentences:
             text = join_words(aligned.words)
             if text != source[start:end]:  # in one that is unchanged, the tags stay just where they were
                 texts += [source[done:start], text]
-                self.sentences.append(Translated(start, end, aligned))
+                self.sentences.append(Translated(start, end, words, aligned))
                 self.targets.append((start + shift, start + shift + len(text)))
                 done, shift = end, shift + len(text) - (end - start)
         self.text = "".join(texts) + source[done:]
@@ -63,11 +65,9 @@ class Projection:
         number, is_exact = self._locate(offset)
         if is_exact:
             return fit(number, number, free)[0]
-        start, end, aligned = self.sentences[number]
+        start, _, words, aligned = self.sentences[number]
         spans = word_spans(aligned.words, self.targets[number][0])
-        before = bisect_right(
-            [high for _, high in word_spans(split_words(self.source[start:end]), start)], offset
-        )
+        before = bisect_right([high for _, high in word_spans(words, start)], offset)
         leanings = aligned.weights[:, :before].sum(1) - aligned.weights[:, before:].sum(1)
         gap = int(np.argmax(leanings.cumsum()[:-1])) if len(spans) > 1 else 0
         follows_space = self.source[offset - 1].isspace() and gap + 1 < len(spans)
@@ -85,8 +85,7 @@ class Projection:
 
     def _words(self, number: int, start: int, end: int, free: Sequence[tuple[int, int]]) -> tuple[int, int]:
         """`span`, for the part of [start, end) that lies in one sentence."""
-        first, last, aligned = self.sentences[number]
-        words = split_words(self.source[first:last])
+        first, _, words, aligned = self.sentences[number]
         inside = [
             index for index, (low, high) in enumerate(word_spans(words, first)) if low < end and high > start
         ]
@@ -143,9 +142,6 @@ def place_tags(
             yield end, tag.close
 
 
-NEIGHBOURS = 50  # a tag may move past this many of its siblings
-
-
 def restore(masked: Masked, sentences: Sequence[Translated]) -> list[Piece]:
     projection = Projection(masked.text, sentences)
     text, done = projection.text, 0
@@ -153,9 +149,10 @@ def restore(masked: Masked, sentences: Sequence[Translated]) -> list[Piece]:
     for offset, tag in [*place_tags(masked.tags, projection, 0, len(text)), (len(text), "")]:
         for index, piece in enumerate(MASK.split(text[done:offset])):
             pieces.append(masked.masks[piece].piece if index % 2 else piece.translate(NO_IMPLIED))
-        pieces += [tag, " " * (tag in masked.spaced and text[offset : offset + 1].strip() != "")]
-        done = max(done, offset + (tag in masked.spacers and text[offset : offset + 1] == " "))
+        pieces.append(tag)
+        done, next_character = max(done, offset), text[offset : offset + 1]
+        if tag in masked.spaced and next_character.strip():
+            pieces.append(" ")
+        elif tag in masked.spacers and next_character == " ":
+            done = offset + 1
     return [piece for piece in pieces if piece]
-
-
-NO_IMPLIED = str.maketrans("", "", IMPLIED)

@@ -50,21 +50,29 @@ def methods_for(
     if faults <= (MINOR if is_last else set()):
         return []
     frames = ENGLISH_FRAMES if language == "en" else NEUTRAL_FRAMES
-    hides_numbers = Fault.AMOUNT in faults
-    can_be_cut = len(cuts_for(words, Method(parts=2))) > 2
+    can_be_cut, is_long = len(cuts_for(words, Method(parts=2))) > 2, len(words) >= LONG
+    methods = []
     if is_last:
-        methods = [Method(frame, plain_case=True, hides_numbers=hides_numbers) for frame in frames[1:]]
-        methods = methods if len(words) < LONG else [Method(frames[1], hides_numbers=hides_numbers)]
+        hides_numbers = Fault.AMOUNT in faults
+        for frame in frames[1:2] if is_long else frames[1:]:
+            methods.append(Method(frame, plain_case=not is_long, hides_numbers=hides_numbers))
         if len(words) <= 2 and not words[-1].is_punctuation:  # a word alone gives the model no context at all
             methods += [Method("{}."), Method("{}!")]
-        return methods + [Method(parts=4, hides_numbers=hides_numbers)] * can_be_cut
+        if can_be_cut:
+            methods.append(Method(parts=4, hides_numbers=hides_numbers))
+        return methods
+
     if faults == {Fault.AMOUNT}:
         return [Method(hides_numbers=True)]
-    # Scoring every sentence would slow them all, so a doubtful one is decoded once more for its score.
-    is_doubtful = bool(faults & {Fault.DOUBT, Fault.OMISSION}) and Fault.INVENTION not in faults
-    methods = [Method(parts=2)] * (can_be_cut and faults != {Fault.DOUBT})
-    framed = [Method(frame) for frame in frames[: 2 if len(words) < LONG else 0 if methods else 1]]
-    return [Method()] * is_doubtful + methods + framed
+    if faults & {Fault.DOUBT, Fault.OMISSION} and Fault.INVENTION not in faults:
+        methods.append(Method())  # again, for its score: scoring every sentence would slow them all
+    if can_be_cut and faults != {Fault.DOUBT}:
+        methods.append(Method(parts=2))
+    if not is_long:
+        methods += [Method(frames[0]), Method(frames[1])]
+    elif Method(parts=2) not in methods:
+        methods.append(Method(frames[0]))
+    return methods
 
 
 def cuts_for(words: Sequence[Word], method: Method) -> list[int]:

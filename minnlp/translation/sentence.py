@@ -1,6 +1,7 @@
 """One sentence: the prompts that each way of trying gives it, and the attempt that their answers make."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -40,7 +41,7 @@ class Attempt:
 class Sentence:
     def __init__(self, text: str, masks: Mapping[str, Protected], task: TextTask, alphabet: Alphabet) -> None:
         self.task, self.alphabet, self.tokenizer = task, alphabet, alphabet.tokenizer
-        self.words = split_words(text)
+        self.words = split_words(text, spaces_in_numbers=task.source != "en")
         self.masks = {word.text: masks[word.text] for word in self.words if word.text in masks}
         self.capitals = list(capitals.capital_runs(self.words, self.tokenizer))
         self.attempts: list[Attempt] = []
@@ -101,6 +102,8 @@ class Sentence:
                 reading, aligned, coverage, cuts, outputs[0].score if is_plain else None
             )
             mean_coverage = float(coverage[[not word.is_punctuation for word in reading]].mean())
+        if self._confirms(method, aligned):
+            faults -= {Fault.INVENTION, Fault.OMISSION, Fault.DOUBT}
         if cut_off := [output for output in outputs if not output.finished]:
             faults.add(Fault.LOOP)
             notes.append(cut_off_warning(cut_off[0]))
@@ -113,6 +116,13 @@ class Sentence:
         self.attempts.append(
             Attempt(method, aligned, faults if is_checked else set(), mean_coverage, notes, merit)
         )
+
+    def _confirms(self, method: Method, aligned: Aligned) -> bool:
+        """A frame breaks an invention. So a few words that recur in one are right, however they align."""
+        texts = [word.text for word in aligned.words]
+        is_short = 0 < len(texts) <= len(self.words) <= 4
+        earlier = [[word.text for word in attempt.aligned.words] for attempt in self.attempts[:1]]
+        return is_short and bool(method.frame_words[0]) and texts in earlier
 
     def _respell(self, aligned: Aligned) -> list[str]:
         """Write the letters that the vocabulary lacks, where the model wrote the unknown token."""
@@ -132,7 +142,7 @@ class Sentence:
         source, target = self.task.source, self.task.target
         originals = [Word(space, localise(text, source, target)) for space, text in self.words]
         faults = stand_ins.restore(reading, originals, self.masks, aligned)
-        if keep_amounts(self.words, aligned, source, target) or loses_sign(self.words, aligned):
+        if not keep_amounts(self.words, aligned, source, target) or loses_sign(self.words, aligned):
             faults.add(Fault.AMOUNT)
         for place, (word, read) in enumerate(zip(self.words, reading, strict=True)):
             if not word.text.isascii() and word.text[0].isupper():  # a name, such as Dvořák read as Dvorák
@@ -149,7 +159,11 @@ class Sentence:
         worst = max(self.best.faults, key=lambda fault: fault.cost, default=Fault.DOUBT)
         lettered = [word.text for word in self.words if word.text.isalpha() and len(word.text) > 2]
         ordinary = [word.islower() or capitals.is_common(word, self.tokenizer) for word in lettered]
-        if worst is Fault.UNTRANSLATED and sum(ordinary) < 2:
+        if (
+            worst is Fault.UNTRANSLATED
+            and sum(ordinary) < 2
+            and not any(Fault.INVENTION in each.faults for each in self.attempts)
+        ):
             return  # a name, most likely, or a word that both languages have
         if self.is_left_alone:
             yield f"left as it was, because {worst.warning}"
@@ -161,4 +175,5 @@ class Sentence:
 def is_coined(word: str, tokenizer: Tokenizer) -> bool:
     """The vocabulary spells a real word in long pieces, and a name such as "minnlp" in crumbs."""
     pieces = [tokenizer.pieces[id] for id in tokenizer.encode(word.lower())[:-1]]
-    return len(word) >= 5 and len(word) < 2 * sum(piece != WORD_START for piece in pieces)
+    is_unpronounceable = bool(re.search("(?i)[^aeiouy]{4}", word))
+    return is_unpronounceable and len(word) < 2 * sum(piece != WORD_START for piece in pieces)

@@ -14,9 +14,9 @@ from minnlp.translation import formats
 from minnlp.translation.alignment import Aligner
 from minnlp.translation.alphabet import Alphabet
 from minnlp.translation.lines import ALONE, Answer, Line
-from minnlp.translation.patterns import ENCLOSED, LEADING_MARK
 from minnlp.translation.prose import Markup, Part, Passage, Piece, passages_in, render
 from minnlp.translation.protect import Masked, protect
+from minnlp.translation.protected_patterns import ENCLOSED, LEADING_MARK
 from minnlp.translation.reports import json_report, warnings_on
 from minnlp.translation.restore import Translated, restore
 from minnlp.translation.retries import Method, methods_for
@@ -136,7 +136,10 @@ def prose_spans(masked: Masked, language: str | None) -> Iterator[tuple[int, int
 def assemble(parts: Sequence[Part], plans: dict[Passage, Plan]) -> str:
     def translation_of(passage: Passage) -> list[Piece]:
         plan = plans[passage]
-        sentences = [Translated(*span, sentence.translation) for span, sentence in plan.sentences.items()]
+        sentences = [
+            Translated(*span, sentence.words, sentence.translation)
+            for span, sentence in plan.sentences.items()
+        ]
         pieces = [
             render(piece.parts, translation_of)
             if isinstance(piece, Markup) and piece in plan.masked.own_markup

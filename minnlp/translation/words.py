@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 Weights = NDArray[np.float32]
 CLEAR_LINK = 0.2  # the least weight that shows where a word came from
 
-NUMBER = r"\d+(?:(?:[.,]|[ \u00a0\u202f](?<=\b\d{1,3}.)(?=\d{3}\b))\d+)*"
+NUMBER = r"\d+(?:[.,]\d+)*"
+SPACED_NUMBER = r"\b\d{1,3}(?:[ \u00a0\u202f]\d{3}\b)+(?:[.,]\d+)?"  # 2 500 is one number, except in English
 # The model misreads these, and reads the whole word instead.
 SHORTENED = {
     "appt.": "appointment",
@@ -24,7 +25,10 @@ SHORTENED = {
 }
 # A number is one word with its separators, and a mark of punctuation is a word of its own.
 WORD = rf"{NUMBER}|(?i:{'|'.join(map(regex.escape, SHORTENED))})(?= )|[\p{{L}}\p{{M}}\ue000]+|\S"
-SPACE_AND_WORD = regex.compile(rf"([\s\x1f]*)({WORD})")
+SPACE_AND_WORD = {
+    False: regex.compile(rf"([\s\x1f]*)({WORD})"),
+    True: regex.compile(rf"([\s\x1f]*)({SPACED_NUMBER}|{WORD})"),
+}
 
 
 class Word(NamedTuple):
@@ -36,8 +40,8 @@ class Word(NamedTuple):
         return len(self.text) == 1 and not self.text.isalnum() and self.text < "\ue000"
 
 
-def split_words(text: str) -> list[Word]:
-    return [Word(*found) for found in SPACE_AND_WORD.findall(text.rstrip())]
+def split_words(text: str, spaces_in_numbers: bool = True) -> list[Word]:
+    return [Word(*found) for found in SPACE_AND_WORD[spaces_in_numbers].findall(text.rstrip())]
 
 
 def join_words(words: Iterable[Word]) -> str:
