@@ -9,11 +9,15 @@ from minnlp.course.checker.imports import Sources
 from minnlp.course.checker.judge import judge
 from minnlp.course.checker.recording import Exercise, Recording
 from minnlp.course.limits import Limits, run_worker
+from minnlp.course.starter import starters_of
 from minnlp.course.submissions import Submission, read_submission
 from minnlp.course.worker import Event, Job
 from minnlp.errors import MinnlpError
 
 FORMAT_VERSION = 1
+OTHER_STARTER = (
+    "These files do not name this build's starter. Work on another one can fail though it is right"
+)
 Runner = Callable[[Job, Limits], tuple[list[Event], str]]
 
 
@@ -24,16 +28,18 @@ class Key:
     solution: Sources
     recording: Recording  # of the held-back cases
     limits: Limits = field(default_factory=Limits)
+    is_stored: bool = False  # read from a build, and not just made from the installed library
 
     def as_json(self) -> dict[str, Any]:
-        return {"version": FORMAT_VERSION, **asdict(self)}
+        parts = {name: part for name, part in asdict(self).items() if name != "is_stored"}
+        return {"version": FORMAT_VERSION, **parts}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any], place: Path) -> "Key":
         if stored.get("version") != FORMAT_VERSION:
             raise MinnlpError(f"{place}: was built by another version of minnlp; grade with that version")
         recording = Recording.from_json(stored["recording"])
-        return cls(stored["solution"], recording, Limits(**stored["limits"]))
+        return cls(stored["solution"], recording, Limits(**stored["limits"]), is_stored=True)
 
 
 @dataclass(frozen=True)
@@ -55,7 +61,16 @@ class Grade:
 
 def grade(key: Key, path: Path, name: str) -> Grade:
     wanted = {exercise.path for exercise in key.recording.exercises}
-    marks = mark_all(key, read_submission(path, wanted, key.solution))
+    submission = read_submission(path, wanted, key.solution)
+    marks = mark_all(key, submission)
+    is_foreign = submission.files and submission.starters != starters_of(key.solution.values())
+    if is_foreign and any(mark.reasons for mark in marks):  # the fault may not be the student's
+        if not key.is_stored:
+            raise MinnlpError(
+                f"{path}: not marked as made from this version's starter, so right answers could fail; run "
+                "`minnlp course grade DIR ...`, where DIR is the folder that `course build` wrote for it"
+            )
+        marks = [with_note(mark, OTHER_STARTER) for mark in marks]
     score, most = sum(mark.score for mark in marks), sum(mark.max_score for mark in marks)
     return Grade(name, round(score, 4), round(most, 4), marks)
 

@@ -21,6 +21,7 @@ from minnlp.course.source import (
     read_library,
     student_path,
 )
+from minnlp.course.starter import stamped
 from minnlp.errors import MinnlpError
 
 VISIBLE = "visible"  # the seed of the cases that students get
@@ -41,7 +42,8 @@ def solution_of(assignment: Assignment) -> Sources:
             raise MinnlpError(f"{place}: {error.msg}; fix it") from error
     library = {student_path(file): text for file, text in gather(wanted, assignment.withheld).items()}
     del library[student_path("course/__init__.py")]  # the checker has moved out of that package
-    return {path: for_students(text) for path, text in (library | own).items()}
+    solution = {path: for_students(text) for path, text in (library | own).items()}
+    return stamped(solution, assignment.exercises)
 
 
 def blanked(solution: Sources, exercises: list[Exercise]) -> Sources:

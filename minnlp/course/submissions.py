@@ -13,6 +13,7 @@ from pathlib import Path, PurePosixPath
 
 from minnlp.course.checker.imports import Sources
 from minnlp.course.checker.recording import PACKAGE
+from minnlp.course.starter import PACKAGE_FILE, starters_of
 from minnlp.errors import MinnlpError, MinnlpWarning
 
 MAX_FILE_BYTES = 1_000_000
@@ -30,6 +31,7 @@ class Submission:
     modules: Sources = field(default_factory=dict)  # that the student added to the package
     problems: dict[str, str] = field(default_factory=dict)  # why a wanted file is not there
     notes: dict[str, str] = field(default_factory=dict)  # for a file of which other copies were passed over
+    starters: set[str] = field(default_factory=set)  # that its files say they were made from
 
 
 def read_submission(path: Path, wanted: Collection[str], handed_out: Collection[str]) -> Submission:
@@ -42,6 +44,7 @@ def read_submission(path: Path, wanted: Collection[str], handed_out: Collection[
                     found = locate(file, files)
                     submission.files[file] = read_source(found, files)
                     submission.modules.update(own_modules(found, files, handed_out))
+                    submission.starters.update(named_starters(found, files))
                     if others := other_copies(file, found, files):
                         submission.notes[file] = f"{found} was graded, and not {others[0]}; {AMBIGUOUS}"
                 except MinnlpError as error:
@@ -140,6 +143,12 @@ def read_source(name: PurePosixPath, files: Files) -> str:
         return decode_source(content)
     except (SyntaxError, UnicodeError, LookupError) as error:
         raise MinnlpError(f"{name} is not UTF-8 text; save it as UTF-8") from error
+
+
+def named_starters(found: PurePosixPath, files: Files) -> set[str]:
+    """By an exercise's file and by its package, in case the student has deleted the line from one."""
+    beside = (folder / PACKAGE_FILE for folder in found.parents)
+    return starters_of(read_source(name, files) for name in [found, *beside] if name in files)
 
 
 def own_modules(found: PurePosixPath, files: Files, handed_out: Collection[str]) -> Sources:

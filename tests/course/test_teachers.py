@@ -11,8 +11,13 @@ from safetensors import safe_open
 
 from minnlp.cli.main import main
 from minnlp.course.assignment import BUILT_IN
+from minnlp.course.build import write_files
 from minnlp.course.checker.imports import importing
 from minnlp.course.gradescope import ARCHIVE, read_key
+from minnlp.course.grading import OTHER_STARTER
+from minnlp.course.key import blanked
+from minnlp.course.starter import PACKAGE_FILE, stamped, starters_of
+from minnlp.course.submissions import read_submission
 from tests.course.in_process import losers, sources_in, visible_failures, visible_recording
 
 GUIDE = (Path(__file__).parents[2] / "docs/teaching.md").read_text(encoding="utf-8")
@@ -173,3 +178,44 @@ def test_each_student_gets_a_bug_that_a_trace_locates(tmp_path):
             for secret in (row["bug"], row["what is wrong"], "swordfish")
             if secret.encode() in everything
         ]
+
+
+def test_work_on_the_last_releases_starter_gets_its_grade_or_a_line_that_says_why_not(
+    built, tmp_path, capsys
+):
+    """0.2.0 built the stored archive with `course build bleu --exercise geometric_mean`."""
+    archive = Path(__file__).with_name("release_bleu.zip")
+    key = read_key(archive)
+    write_files(tmp_path / "right", key.solution)
+    write_files(tmp_path / "blank", blanked(key.solution, key.recording.exercises))
+    by_name = "--exercise", "geometric_mean", "--seed", 1
+
+    assert course("grade", archive, tmp_path / "right", tmp_path / "blank") == 0
+    out = capsys.readouterr().out
+    assert "right: 1 of 1\nblank: 0 of 1\n" in out and OTHER_STARTER not in out
+    assert course("grade", "bleu", tmp_path / "right", *by_name) == 0
+    assert capsys.readouterr().out == "right: 1 of 1\n"
+
+    assert course("grade", "bleu", tmp_path / "blank", *by_name, "--csv", tmp_path / "grades.csv") == 1
+    out, err = capsys.readouterr()
+    (line,) = err.splitlines()
+    assert "blank: not marked as made from this version's starter" in line and "course grade DIR" in line
+    assert not out and not (tmp_path / "grades.csv").exists()
+
+    assert course("grade", built("bleu"), tmp_path / "blank") == 0
+    assert OTHER_STARTER in capsys.readouterr().out
+
+
+def test_a_starter_names_its_source_in_each_exercise_and_in_the_package(built, tmp_path):
+    key = read_key(built("bleu") / ARCHIVE)
+    exercises, own = key.recording.exercises, starters_of(key.solution.values())
+    path = exercises[0].path
+    write_files(tmp_path / "alone", {Path(path).name: key.solution[path]})
+    write_files(tmp_path / "rewritten", key.solution | {path: "pass"})
+    for folder in ("alone", "rewritten"):
+        assert read_submission(tmp_path / folder, [path], key.solution).starters == own != set()
+
+    one, other = (
+        {PACKAGE_FILE: "", "mynlp/given.py": text} for text in ("def tap(): ...", "def hook(): ...")
+    )
+    assert starters_of(stamped(one, []).values()) != starters_of(stamped(other, []).values())
