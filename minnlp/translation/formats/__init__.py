@@ -1,12 +1,14 @@
 """Where the prose is in each kind of document. All the rest is kept as it is, byte for byte."""
 
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import PurePath
+from typing import Any
 
-from minnlp.errors import MinnlpError, UsageError, require
+from minnlp.errors import MinnlpError, require
 from minnlp.translation.prose import Part
 
-FORMATS = ("lines", "text", "markdown", "html", "srt", "vtt", "po", "table")
+FORMATS = ("lines", "text", "markdown", "html", "srt", "vtt", "po", "table")  # each is a module with `split`
 MAX_CHARACTERS = 20_000_000  # of a document that is read whole, as all but `lines` and `text` are
 BYTE_ORDER_MARK = "\ufeff"
 
@@ -55,47 +57,15 @@ def split(text: str, format: str, *, columns: Sequence[str] = (), language: str 
 
     `columns` are those of a table to translate. `language` is the target's code, which HTML and PO record.
     """
-    require({"columns can be chosen only in a table; add --format table": format == "table" or not columns})
+    require(
+        {
+            f"no format {format!r}; choose from {', '.join(FORMATS)}": format in FORMATS,
+            "columns can be chosen only in a table; add --format table": format == "table" or not columns,
+        }
+    )
     if len(text) > MAX_CHARACTERS and format not in ("lines", "text"):
         raise MinnlpError(f"over {MAX_CHARACTERS:,} characters; split it into smaller files")
-    if text.startswith(BYTE_ORDER_MARK):
-        return [BYTE_ORDER_MARK, *split_by_format(text[1:], format, columns, language)]
-    return split_by_format(text, format, columns, language)
-
-
-def split_by_format(document: str, format: str, columns: Sequence[str], language: str | None) -> list[Part]:
-    """Each format is imported only when it is needed, and its parser with it."""
-    match format:
-        case "lines":
-            from minnlp.translation.formats import lines
-
-            return lines.split(document)
-        case "text":
-            from minnlp.translation.formats import text
-
-            return text.split(document)
-        case "markdown":
-            from minnlp.translation.formats import markdown
-
-            return markdown.split(document)
-        case "html":
-            from minnlp.translation.formats import html
-
-            return html.split(document, language)
-        case "srt":
-            from minnlp.translation.formats import srt
-
-            return srt.split(document)
-        case "vtt":
-            from minnlp.translation.formats import vtt
-
-            return vtt.split(document)
-        case "po":
-            from minnlp.translation.formats import po
-
-            return po.split(document, language)
-        case "table":
-            from minnlp.translation.formats import table
-
-            return table.split(document, columns)
-    raise UsageError(f"no format {format!r}; choose from {', '.join(FORMATS)}")
+    module = import_module(f"{__name__}.{format}")  # late, so that only this format's parser is loaded
+    options: Any = {"html": [language], "po": [language], "table": [columns]}.get(format, [])
+    parts = module.split(text.removeprefix(BYTE_ORDER_MARK), *options)
+    return [BYTE_ORDER_MARK, *parts] if text.startswith(BYTE_ORDER_MARK) else parts

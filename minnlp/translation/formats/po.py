@@ -82,13 +82,13 @@ def split(document: str, language: str | None = None) -> list[Part]:
 
 def entries_of(lines: list[Line]) -> Iterator[Entry]:
     if wrong := next((line for line in lines if not LINE.fullmatch(line.text)), None):
-        raise MinnlpError(f"line {wrong.number}: not a comment or a whole quoted string; mend this PO file")
+        raise MinnlpError(f"line {wrong.number}: not a comment or a whole quoted string; correct this line")
     messages = Messages()
     try:
         PoFileParser(messages, ignore_obsolete=True, abort_invalid=True).parse(line.text for line in lines)
     except PoFileError as error:
         reason = str(error).rpartition(" on ")[0][:80]
-        raise MinnlpError(f"line {error.lineno + 1}: {reason}; mend this PO file") from error
+        raise MinnlpError(f"line {error.lineno + 1}: {reason}; correct this line") from error
     for message in messages.in_order:
         if message.lineno and lines[message.lineno - 1].text.lstrip().startswith("msgid"):
             yield entry_at(message, message.lineno - 1, lines)
@@ -195,7 +195,7 @@ def plural_rule(expression: str) -> Callable[[int], int]:
     try:
         return gettext.c2py(expression.strip())
     except ValueError as error:
-        raise MinnlpError(f"the header's Plural-Forms is wrong ({error}); mend or remove it") from error
+        raise MinnlpError(f"the header's Plural-Forms is wrong ({error}); correct or remove it") from error
 
 
 def with_newlines_of(message: str, translation: str) -> str:
