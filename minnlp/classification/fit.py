@@ -17,10 +17,10 @@ from minnlp.training.folder import check_output_folder, stored_fingerprint
 from minnlp.training.holdout import held_out
 from minnlp.training.presets import choose_preset
 from minnlp.training.reports import describe_balance
-from minnlp.training.result import Result
 from minnlp.training.trainer import train
 
 
+@float32_on_one_thread()
 def train_classifier(
     data: Source,
     output: str | Path,
@@ -28,28 +28,17 @@ def train_classifier(
     valid: Source | None = None,
     preset: str = "default",
     layout: Layout = AUTOMATIC,
+    log: Callable[[str], None] = lambda _: None,
     **changes: Any,
 ) -> Classifier:
     """Train a text classifier into the folder `output`, or resume the run that it holds.
 
     `data` and `valid` are files' names, or (text, label) pairs. Without `valid`, some rows are held out.
-    `layout` names a table's columns. Other keywords change the preset, as in `epochs=10`: they are the
-    fields of `ClassifierSettings` and of `TrainingSettings`.
+    `layout` names a table's columns. `log`, such as `print`, is told what the data holds and how the run
+    ended. Other keywords change the preset, as in `epochs=10`: they are the fields of `ClassifierSettings`
+    and of `TrainingSettings`.
     """
     settings = choose_preset(PRESETS, preset, changes, train_classifier)
-    fit(data, valid, output, settings, layout, log=lambda _: None)
-    return Classifier.load(output)
-
-
-@float32_on_one_thread()
-def fit(
-    data: Source,
-    valid: Source | None,
-    output: str | Path,
-    settings: ClassifierSettings,
-    layout: Layout,
-    log: Callable[[str], None],
-) -> Result:
     check_output_folder(output)
     examples = read_examples(data, layout)
     log(examples.describe())
@@ -68,7 +57,8 @@ def fit(
         training, validation = rows, Split(given.texts, classes.targets(given))
     task = ClassificationTask(training, validation, classes, examples.layout, settings)
     log(describe_balance(task.balance))
-    return train(task, settings.training, output)
+    log(train(task, settings.training, output).describe(output))
+    return Classifier.load(output)
 
 
 def split_off_validation(rows: Split, settings: ClassifierSettings, output: Path) -> tuple[Split, Split]:

@@ -11,25 +11,16 @@ import json
 import sys
 from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from minnlp.classification.columns import Layout
-from minnlp.classification.settings import PRESETS
-from minnlp.cli.actions import action_parsers
-from minnlp.cli.lines import add_line_options, input_path
-from minnlp.cli.training_options import (
-    add_training_options,
-    check_plot_name,
-    given_settings,
-    note,
-    print_report,
-    print_result,
-)
-from minnlp.data.output import check_output, open_output, refuse_to_overwrite
+from minnlp.classification.settings import PRESETS, ClassifierSettings
+from minnlp.cli.lines import input_path
+from minnlp.cli.supervised import add_actions, check_plot, print_validation, show_report
+from minnlp.cli.training_options import given_settings, note
+from minnlp.data.output import open_output, refuse_to_overwrite
 from minnlp.data.sources import resolve
 from minnlp.errors import UsageError
-from minnlp.training.presets import choose_preset
 
 if TYPE_CHECKING:
     from minnlp.classification.classifier import Classifier
@@ -44,82 +35,50 @@ ACTIONS = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    actions = action_parsers(parser, ACTIONS)
+    actions = add_actions(parser, ACTIONS, PRESETS, LABELLED, "a text on each line, or a table")
 
-    command = actions["train"]
-    command.add_argument("file", metavar="FILE", help=LABELLED)
-    command.add_argument("--valid", metavar="FILE", help="validation data (default: rows held out of FILE)")
-    command.add_argument("--preset", choices=PRESETS, default="default")
-    command.add_argument("--holdout", type=float, metavar="SHARE", help="share to hold out; 0 trains on all")
-    command.add_argument("--batch-size", type=int, metavar="N")
-    command.add_argument("--hidden", type=int, metavar="N", help="hidden units, for the preset textbook")
-    command.add_argument("--dropout", type=float, metavar="X")
-    command.add_argument(
-        "--rare-class-boost", type=float, metavar="X", help="0 for accuracy, to 1 for recall"
-    )
-    add_layout_options(command)
-    add_training_options(command)
+    add = actions["train"].add_argument
+    add("--batch-size", type=int, metavar="N")
+    add("--hidden", type=int, metavar="N", help="hidden units, for the preset textbook")
+    add("--rare-class-boost", type=float, metavar="X", help="0 for accuracy, to 1 for recall")
 
-    command = actions["evaluate"]
-    command.add_argument("model", metavar="DIR")
-    command.add_argument("file", metavar="FILE", help=LABELLED)
-    command.add_argument("--json", action="store_true", help="print the report as JSON")
-    command.add_argument("--plot", metavar="FILE.png", help="draw the confusion matrix")
-    add_layout_options(command)
+    add = actions["predict"].add_argument
+    add("--json", action="store_true", help="JSON Lines, with every class's probability")
+    add("--explain", action="store_true", help="show the words that drove each decision")
 
-    command = actions["predict"]
-    command.add_argument("model", metavar="DIR")
-    add_line_options(command, "TEXT", file="a text on each line, or a table")
-    command.add_argument("--json", action="store_true", help="JSON Lines, with every class's probability")
-    command.add_argument("--explain", action="store_true", help="show the words that drove each decision")
-    add_layout_options(command)
-
-
-def add_layout_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("columns, by name or by number from 1 (default: worked out)").add_argument
-    add("--label", metavar="COLUMN")
-    add(
-        "--text",
-        dest="text_columns",
-        metavar="COLUMN",
-        action="append",
-        default=[],
-        help="repeat it to join several",
-    )
-    add("--header", action=argparse.BooleanOptionalAction, help="whether the first row names the columns")
+    for action in actions.values():
+        columns = action.add_argument_group("columns, by name or by number from 1 (default: worked out)")
+        add = columns.add_argument
+        add("--label", metavar="COLUMN")
+        add("--text", dest="columns", metavar="COLUMN", action="append", help="repeat it to join several")
+        add("--header", action=argparse.BooleanOptionalAction, help="whether the first row names the columns")
 
 
 def run(args: argparse.Namespace) -> None:
     action = {"train": train, "evaluate": evaluate, "predict": predict}[args.action]
-    action(args, Layout(args.label, tuple(args.text_columns), args.header))
+    action(args, Layout(args.label, tuple(args.columns or ()), args.header))
 
 
 def train(args: argparse.Namespace, layout: Layout) -> None:
-    own = ("holdout", "batch_size", "hidden", "dropout", "rare_class_boost")
-    settings = choose_preset(PRESETS, args.preset, given_settings(args, *own))
+    from minnlp.classification.fit import train_classifier
 
-    from minnlp.classification.fit import fit
-
-    result = fit(args.file, args.valid, args.output, settings, layout, log=note)
-    print_result(result, args.output)
-    print_report(result, args.output)
+    settings = given_settings(args, ClassifierSettings)
+    train_classifier(
+        args.file, args.output, valid=args.valid, preset=args.preset, layout=layout, log=note, **settings
+    )
+    print_validation(args.output)
 
 
 def evaluate(args: argparse.Namespace, layout: Layout) -> None:
     from minnlp.classification.classifier import Classifier
     from minnlp.classification.examples import read_examples
 
-    check_plot_name(args.plot)
-    check_output(args.plot)
+    check_plot(args)
     classifier = Classifier.load(args.model)
     examples = read_examples(args.file, layout, classifier.layout)
     note(examples.describe())
     report = classifier.evaluate(examples)
-    print(json.dumps(report.as_json(), ensure_ascii=False) if args.json else report)
-    if args.plot:
-        from minnlp.training.reports import plot_confusion
-
-        plot_confusion(report, Path(args.plot))
+    show_report(report, report, args)
 
 
 def predict(args: argparse.Namespace, layout: Layout) -> None:

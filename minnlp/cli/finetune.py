@@ -11,12 +11,10 @@ from itertools import chain
 
 from minnlp.cli.lines import typed_text
 from minnlp.cli.model_options import add_model_options
-from minnlp.cli.training_options import add_training_options, given_settings, note, print_result
+from minnlp.cli.training_options import add_training_options, given_settings, note, print_scores
 from minnlp.data.pairs import read_pairs
 from minnlp.errors import MinnlpError
-from minnlp.finetuning.recipes import PRESETS
-
-RECIPE_OPTIONS = ("batch_size", "dropout", "max_source_tokens", "max_target_tokens")
+from minnlp.finetuning.recipes import PRESETS, Recipe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -75,6 +73,7 @@ def run(args: argparse.Namespace) -> None:
         model=args.model,
         preset=args.preset,
         device=args.device,
-        **given_settings(args, *RECIPE_OPTIONS),
+        **given_settings(args, Recipe),
     )
-    print_result(result, args.output)
+    note(result.describe(args.output))
+    print_scores(result)

@@ -10,9 +10,9 @@ import argparse
 
 from minnlp.cli import tagging_options as shared
 from minnlp.cli.lines import input_path
-from minnlp.cli.training_options import note, print_report, print_result
-from minnlp.tagging.roles.settings import PRESETS
-from minnlp.training.presets import choose_preset
+from minnlp.cli.supervised import print_validation
+from minnlp.cli.training_options import given_settings, note
+from minnlp.tagging.roles.settings import PRESETS, RoleSettings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,13 +25,11 @@ def run(args: argparse.Namespace) -> None:
 
 
 def train(args: argparse.Namespace) -> None:
-    settings = choose_preset(PRESETS, args.preset, shared.changes(args))
+    from minnlp.tagging.roles.fit import train_roles
 
-    from minnlp.tagging.roles.fit import fit
-
-    result = fit(args.file, args.valid, args.vectors, args.output, settings, log=note)
-    print_result(result, args.output)
-    print_report(result, args.output)
+    options = {name: getattr(args, name) for name in ("valid", "vectors", "preset")}
+    train_roles(args.file, args.output, log=note, **options, **given_settings(args, RoleSettings))
+    print_validation(args.output)
 
 
 def evaluate(args: argparse.Namespace) -> None:

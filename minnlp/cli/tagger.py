@@ -10,9 +10,10 @@ import argparse
 
 from minnlp.cli import tagging_options as shared
 from minnlp.cli.lines import input_path
-from minnlp.cli.training_options import note, print_report, print_result
+from minnlp.cli.supervised import print_validation
+from minnlp.cli.training_options import given_settings, note
 from minnlp.data.tagged import FORMATS
-from minnlp.tagging.settings import PRESETS
+from minnlp.tagging.settings import PRESETS, TaggerSettings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,12 +35,11 @@ def run(args: argparse.Namespace) -> None:
 
 
 def train(args: argparse.Namespace) -> None:
-    from minnlp.tagging.fit import Inputs, fit
+    from minnlp.tagging.fit import train_tagger
 
-    inputs = Inputs(args.file, args.valid, args.vectors, args.word, args.tag, args.format)
-    result = fit(inputs, args.output, args.preset, shared.changes(args), log=note)
-    print_result(result, args.output)
-    print_report(result, args.output)
+    options = {name: getattr(args, name) for name in ("valid", "vectors", "word", "tag", "format", "preset")}
+    train_tagger(args.file, args.output, log=note, **options, **given_settings(args, TaggerSettings))
+    print_validation(args.output)
 
 
 def evaluate(args: argparse.Namespace) -> None:

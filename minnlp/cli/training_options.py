@@ -4,11 +4,9 @@ import argparse
 import os
 import sys
 from dataclasses import fields
-from pathlib import Path
 from typing import Any
 
-from minnlp.errors import UsageError
-from minnlp.training.result import Result
+from minnlp.training.folder import Result
 from minnlp.training.settings import CHOICES, TrainingSettings
 
 
@@ -36,11 +34,10 @@ def add_training_options(parser: argparse.ArgumentParser) -> None:
     add("-q", "--quiet", dest="progress_bar", action="store_false", default=None, help="show no progress")
 
 
-def given_settings(args: argparse.Namespace, *own: str) -> dict[str, Any]:
-    """What the command line names of the trainer's settings, and of the task's `own`."""
-    names = [*own, *(field.name for field in fields(TrainingSettings))]
-    values = {name: getattr(args, name, None) for name in names}
-    return {name: value for name, value in values.items() if value is not None}
+def given_settings(args: argparse.Namespace, task_settings: type) -> dict[str, Any]:
+    """The options that were given and are fields of the trainer's settings, or of the task's."""
+    names = [field.name for field in (*fields(task_settings), *fields(TrainingSettings))]
+    return {name: value for name, value in vars(args).items() if name in names and value is not None}
 
 
 def is_main_process() -> bool:
@@ -53,25 +50,6 @@ def note(message: str) -> None:
         print(message, file=sys.stderr)
 
 
-def print_result(result: Result, folder: str) -> None:
-    if result.already_finished:
-        note(f"{folder}: this run has already finished")
-    else:
-        ending = "stopped early" if result.stopped_early else "finished"
-        note(f"{ending} after {result.steps:,} steps, {result.seconds:,.1f} s")
-        note(f"saved the model of step {result.saved_step:,} in {folder}")
+def print_scores(result: Result) -> None:
     if is_main_process() and result.scores:
         print("validation " + ", ".join(f"{name} {value:.4f}" for name, value in result.scores.items()))
-
-
-def print_report(result: Result, folder: str) -> None:
-    """The validation report that a classifier or a tagger leaves in its folder."""
-    from minnlp.training.reports import REPORT_TEXT
-
-    if result.scores and is_main_process():
-        print(Path(folder, REPORT_TEXT).read_text(encoding="utf-8"), end="")
-
-
-def check_plot_name(name: str | None) -> None:
-    if name and not name.lower().endswith(".png"):
-        raise UsageError(f"{name}: the picture is a PNG; give a name that ends in .png")

@@ -19,9 +19,8 @@ from minnlp.t5.hub import SHORT_NAMES, find_model
 from minnlp.t5.model import T5
 from minnlp.t5.prefixes import TextTask
 from minnlp.t5.tokenizer import Tokenizer
-from minnlp.training.folder import check_output_folder
+from minnlp.training.folder import Result, check_output_folder
 from minnlp.training.presets import choose_preset
-from minnlp.training.result import Result
 from minnlp.training.trainer import reporting_out_of_memory
 from minnlp.training.trainer import train as run_trainer
 from minnlp.translation.alphabet import Alphabet

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
-from typing import Protocol
 
+from minnlp.data.propositions import RoleSentence
 from minnlp.data.tagged import Sentence
 from minnlp.data.tagged.conll import EMPTY
 from minnlp.errors import MinnlpError, MinnlpWarning, UsageError
@@ -17,12 +17,7 @@ Pairs = Iterable[Sequence[tuple[str, str]]]  # a word and its tag, as in nltk's 
 Source = str | Path | Pairs
 
 
-class HasLines(Protocol):
-    @property
-    def lines(self) -> list[int]: ...
-
-
-def refuse_long_sentences(sentences: Iterable[HasLines], name: str, limit: int) -> None:
+def refuse_long_sentences(sentences: Iterable[Sentence | RoleSentence], name: str, limit: int) -> None:
     for number, sentence in enumerate(sentences, start=1):
         if len(sentence.lines) > limit:
             raise MinnlpError(

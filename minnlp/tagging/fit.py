@@ -3,7 +3,6 @@
 import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,20 +10,14 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 
+from minnlp.data.propositions import RoleSentence
 from minnlp.data.tagged import Sentence, read_tagged
 from minnlp.data.tagged.conll import EMPTY
 from minnlp.devices import has_bf16
 from minnlp.errors import MinnlpError, MinnlpWarning, UsageError, require
 from minnlp.metrics.spans import OUTSIDE, SPAN_TAG, span_scheme
 from minnlp.tagging.columns import TrainingFormat
-from minnlp.tagging.examples import (
-    MAX_TRAINING_WORDS,
-    HasLines,
-    Source,
-    from_pairs,
-    refuse_long_sentences,
-    usable,
-)
+from minnlp.tagging.examples import MAX_TRAINING_WORDS, Source, from_pairs, refuse_long_sentences, usable
 from minnlp.tagging.lexicon import Lexicon
 from minnlp.tagging.settings import PRESETS, TaggerSettings
 from minnlp.tagging.tagger import Tagger
@@ -33,24 +26,12 @@ from minnlp.tagging.task import SentenceTask, TaggingTask
 from minnlp.training.folder import check_output_folder
 from minnlp.training.holdout import held_out
 from minnlp.training.presets import choose_preset
-from minnlp.training.result import Result
 from minnlp.training.trainer import train
 
 MAX_TAGS, MAX_PATH_TAGS = 2000, 500  # choosing a path takes time in the square of the tags
 FEW_VECTORS = 0.5
 
-
-S = TypeVar("S", bound=HasLines)
-
-
-@dataclass(frozen=True)
-class Inputs:
-    data: Source
-    valid: Source | None = None
-    vectors: str | Path | None = None
-    word: str | None = None  # columns, by name or by number from 1
-    tag: str | None = None
-    format: str | None = None
+S = TypeVar("S", Sentence, RoleSentence)
 
 
 def train_tagger(
@@ -63,26 +44,19 @@ def train_tagger(
     tag: str | None = None,
     format: str | None = None,
     preset: str = "default",
+    log: Callable[[str], None] = lambda _: None,
     **changes: Any,
 ) -> Tagger:
     """Train a tagger into the folder `output`, or resume the run that it holds.
 
     `data` and `valid` are files' names, or sentences as lists of (word, tag) pairs. Without `valid`, some
     sentences are held out. `vectors` is a file of pretrained word vectors. `word` and `tag` name a file's
-    columns. Other keywords change the preset, as in `epochs=10`: they are the fields of `TaggerSettings`
-    and of `TrainingSettings`.
+    columns. `log`, such as `print`, is told what the data holds and how the run ended. Other keywords
+    change the preset, as in `epochs=10`: they are the fields of `TaggerSettings` and of `TrainingSettings`.
     """
-    inputs = Inputs(data, valid, vectors, word, tag, format)
-    fit(inputs, output, preset, changes, log=lambda _: None)
-    return Tagger.load(output)
-
-
-def fit(
-    inputs: Inputs, output: str | Path, preset: str, changes: dict[str, Any], log: Callable[[str], None]
-) -> Result:
     settings = choose_preset(PRESETS, preset, changes, train_tagger)
     check_output_folder(output)
-    name, sentences, origin = read_training(inputs)
+    name, sentences, origin = read_training(data, word, tag, format)
     counts = Counter(tag for sentence in sentences for tag in sentence.tags if tag != EMPTY)
     sentences = usable(sentences, name, scheme_of(counts))
     tags = TagSet.of(counts)
@@ -90,16 +64,17 @@ def fit(
         log("most words lie outside the spans, so the default is the preset entities")
         settings = choose_preset(PRESETS, "entities", changes)
     refuse_many_tags(tags, name, settings)
-    training, validation = split_off_validation(sentences, name, inputs.valid is None, settings)
-    lexicon = Lexicon.learn((sentence.words for sentence in training), inputs.vectors, settings)
+    training, validation = split_off_validation(sentences, name, valid is None, settings)
+    lexicon = Lexicon.learn((sentence.words for sentence in training), vectors, settings)
     torch.manual_seed(settings.training.seed)
     tagger = Tagger(lexicon, tags, origin)
-    if inputs.valid is not None:
-        validation = tagger.read_gold(inputs.valid, format=inputs.format)
-    return run(TaggingTask(tagger, training, validation, settings), output, log)
+    if valid is not None:
+        validation = tagger.read_gold(valid, format=format)
+    check_and_train(TaggingTask(tagger, training, validation, settings), output, log)
+    return Tagger.load(output)
 
 
-def run(task: SentenceTask, output: str | Path, log: Callable[[str], None]) -> Result:
+def check_and_train(task: SentenceTask, output: str | Path, log: Callable[[str], None]) -> None:
     if task.settings.training.precision == "bf16" and not has_bf16(torch.device("cpu")):
         raise UsageError("this CPU has no bf16; use --precision fp32")  # torch cannot emulate it in an LSTM
     log(task.describe())
@@ -108,14 +83,16 @@ def run(task: SentenceTask, output: str | Path, log: Callable[[str], None]) -> R
         share = counts.words_with_vectors / counts.words
         message = f"only {share:.0%} of the training words have a vector; are the vectors in their language?"
         warnings.warn(message, MinnlpWarning, stacklevel=2)
-    return train(task, task.settings.training, output)
+    log(train(task, task.settings.training, output).describe(output))
 
 
-def read_training(inputs: Inputs) -> tuple[str, list[Sentence], TrainingFormat]:
-    if not isinstance(inputs.data, str | Path):
-        require({"word and tag name columns, which only a file has": not (inputs.word or inputs.tag)})
-        return "the data", from_pairs(inputs.data), TrainingFormat()
-    file = read_tagged(inputs.data, inputs.word, inputs.tag, inputs.format)
+def read_training(
+    data: Source, word: str | None, tag: str | None, format: str | None
+) -> tuple[str, list[Sentence], TrainingFormat]:
+    if not isinstance(data, str | Path):
+        require({"word and tag name columns, which only a file has": not (word or tag)})
+        return "the data", from_pairs(data), TrainingFormat()
+    file = read_tagged(data, word, tag, format)
     if all(set(sentence.words) == {EMPTY} for sentence in file.sentences):
         raise MinnlpError(f"{file.name}: its column of words is blank; choose another with --word")
     return file.name, file.sentences, TrainingFormat.of(file)

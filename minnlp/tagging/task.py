@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from torch import Tensor
 
 from minnlp.data.files import write_json, write_text
+from minnlp.data.propositions import RoleSentence
 from minnlp.data.tagged import Sentence
 from minnlp.data.tagged.conll import EMPTY
 from minnlp.metrics.spans import span_report
@@ -28,10 +29,7 @@ BATCH_WORDS, FEWEST_BATCH_WORDS, STEPS_IN_SMALL_EPOCH = 600, 30, 100
 MICRO_BATCH_WORDS = 1400  # smaller ones have less padding, but each costs a new kernel
 OUTSIDE_PENALTIES = (0.0, 0.25, -0.25, 0.5, -0.5, 1.0)  # the first wins a tie
 
-
-class HasWords(Protocol):
-    @property
-    def words(self) -> list[str]: ...
+Sentences = Sequence[Sentence | RoleSentence]
 
 
 class SentenceTask(Task):
@@ -41,7 +39,7 @@ class SentenceTask(Task):
     kinds = "tags"
 
     def __init__(
-        self, lexicon: Lexicon, train: Sequence[HasWords], valid: Sequence[HasWords], settings: TaggerSettings
+        self, lexicon: Lexicon, train: Sentences, valid: Sentences, settings: TaggerSettings
     ) -> None:
         self.lexicon, self.settings = lexicon, settings
         self.corpus = Corpus([sentence.words for sentence in train], lexicon.vocabulary)

@@ -11,10 +11,9 @@ from minnlp.errors import MinnlpError
 from minnlp.training.card import render_card
 from minnlp.training.checkpoints import Checkpoints
 from minnlp.training.display import Display
-from minnlp.training.folder import CARD, CURVES, HISTORY, RUN
+from minnlp.training.folder import CARD, CURVES, HISTORY, RUN, Result
 from minnlp.training.history import VALID, Progress, Record, append_record, write_history
 from minnlp.training.plots import plot_curves
-from minnlp.training.result import Result
 from minnlp.training.schedule import Schedule
 from minnlp.training.signals import StopRequest, TrainingInterrupted
 

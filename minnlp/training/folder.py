@@ -1,9 +1,10 @@
-"""The output folder: whose it is, who is using it, and whether this command may carry on in it."""
+"""The output folder: who is using it, whether this command may resume its run, and how that run ended."""
 
 import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,41 @@ FORMAT_VERSION = 1
 RUN, LOCK, CHECKPOINTS = "run.json", ".lock", "checkpoints"
 HISTORY, METRICS, CURVES, CARD = "history.jsonl", "metrics.json", "curves.png", "README.md"
 SAFETENSORS_SCRATCH = ".tmp??????"  # the temporary file of a save that was killed
+STORED = ("scores", "saved_step", "steps", "stopped_early", "seconds")  # the fields of a Result
+
+
+@dataclass(frozen=True)
+class Result:
+    """How a run ended, as `train` returns it and as metrics.json holds it."""
+
+    scores: dict[str, float]  # of the saved model, on the validation data
+    saved_step: int
+    steps: int
+    stopped_early: bool
+    seconds: float
+    already_finished: bool = False  # an earlier command did the work, and the task's model was not touched
+
+    def describe(self, folder: str | Path) -> str:
+        if self.already_finished:
+            return f"{folder}: this run has already finished"
+        ending = "stopped early" if self.stopped_early else "finished"
+        return (
+            f"{ending} after {self.steps:,} steps, {self.seconds:,.1f} s\n"
+            f"saved the model of step {self.saved_step:,} in {folder}"
+        )
+
+    def write(self, folder: Path) -> None:
+        write_json(
+            folder / METRICS, {"version": FORMAT_VERSION} | {name: getattr(self, name) for name in STORED}
+        )
+
+    @classmethod
+    def read(cls, folder: Path) -> "Result":
+        stored = read_json(folder / METRICS)
+        check_version(stored, folder / METRICS)
+        if not (stored.keys() >= set(STORED) and isinstance(stored["scores"], dict)):
+            raise MinnlpError(f"{folder / METRICS}: is incomplete; copy it again, or give a new folder")
+        return cls(**{name: stored[name] for name in STORED}, already_finished=True)
 
 
 def check_output_folder(folder: str | Path) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import fields, replace
-from inspect import getfullargspec
+from inspect import getfullargspec, unwrap
 from typing import Any, TypeVar
 
 from minnlp.errors import UsageError
@@ -40,7 +40,7 @@ def choose_preset(
         raise UsageError(f"there is no preset {name!r}; choose from {', '.join(presets)}")
     preset: Any = presets[name]
     trainer_names = [field.name for field in fields(TrainingSettings)]
-    callers_names = getfullargspec(caller).kwonlyargs if caller else []
+    callers_names = getfullargspec(unwrap(caller)).kwonlyargs if caller else []
     check_keywords(
         changes, [*callers_names, *(field.name for field in fields(preset)), *trainer_names], SYNONYMS
     )

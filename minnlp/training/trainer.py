@@ -20,10 +20,9 @@ from minnlp.processes import Processes, join_processes
 from minnlp.training.callbacks import Callbacks
 from minnlp.training.checkpoints import Checkpoints
 from minnlp.training.dropout import seed_dropout
-from minnlp.training.folder import claim_folder, is_finished
+from minnlp.training.folder import Result, claim_folder, is_finished
 from minnlp.training.history import Progress
 from minnlp.training.optimizer import Updater
-from minnlp.training.result import Result
 from minnlp.training.schedule import Schedule
 from minnlp.training.settings import TrainingSettings
 from minnlp.training.signals import StopRequest

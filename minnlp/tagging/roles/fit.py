@@ -10,16 +10,15 @@ from minnlp.data.propositions import read_propositions
 from minnlp.data.tagged.conll import EMPTY
 from minnlp.data.tagged.words import learn_conventions
 from minnlp.errors import MinnlpError
-from minnlp.tagging.fit import MAX_TAGS, run, split_off_validation
+from minnlp.tagging.fit import MAX_TAGS, check_and_train, split_off_validation
 from minnlp.tagging.lexicon import Lexicon
 from minnlp.tagging.roles.labeller import RoleLabeller, annotated
 from minnlp.tagging.roles.reports import VERB
-from minnlp.tagging.roles.settings import PRESETS, RoleSettings
+from minnlp.tagging.roles.settings import PRESETS
 from minnlp.tagging.roles.syntax import read_syntax
 from minnlp.tagging.roles.task import RoleTask
 from minnlp.training.folder import check_output_folder
 from minnlp.training.presets import choose_preset
-from minnlp.training.result import Result
 
 
 def train_roles(
@@ -29,27 +28,17 @@ def train_roles(
     valid: str | Path | None = None,
     vectors: str | Path | None = None,
     preset: str = "default",
+    log: Callable[[str], None] = lambda _: None,
     **changes: Any,
 ) -> RoleLabeller:
     """Train a semantic role labeller into the folder `output`, or resume the run that it holds.
 
     `data` and `valid` are Universal Propositions files. Without `valid`, some sentences are held out.
-    `vectors` is a file of pretrained word vectors. Other keywords change the preset, as in `epochs=10`:
-    they are the fields of `RoleSettings` and of `TrainingSettings`.
+    `vectors` is a file of pretrained word vectors. `log`, such as `print`, is told what the data holds and
+    how the run ended. Other keywords change the preset, as in `epochs=10`: they are the fields of
+    `RoleSettings` and of `TrainingSettings`.
     """
     settings = choose_preset(PRESETS, preset, changes, train_roles)
-    fit(data, valid, vectors, output, settings, log=lambda _: None)
-    return RoleLabeller.load(output)
-
-
-def fit(
-    data: str | Path,
-    valid: str | Path | None,
-    vectors: str | Path | None,
-    output: str | Path,
-    settings: RoleSettings,
-    log: Callable[[str], None],
-) -> Result:
     check_output_folder(output)
     file = read_propositions(data)
     training, validation = split_off_validation(annotated(file), file.name, valid is None, settings)
@@ -66,4 +55,5 @@ def fit(
     torch.manual_seed(settings.training.seed)
     labeller = RoleLabeller(lexicon, settings, [EMPTY, *roles], VERB in seen, conventions)
     trees = [read_syntax(sentence, file.lines) for sentence in training]
-    return run(RoleTask(labeller, training, trees, validation), output, log)
+    check_and_train(RoleTask(labeller, training, trees, validation), output, log)
+    return RoleLabeller.load(output)
