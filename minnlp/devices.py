@@ -26,11 +26,11 @@ def _working_device(name: str) -> torch.device:
     if name == "cuda" and "LOCAL_RANK" in os.environ:  # torchrun's processes take the GPUs in turn
         name = f"cuda:{int(os.environ['LOCAL_RANK']) % max(torch.cuda.device_count(), 1)}"
     try:
-        probe = torch.ones(1, device=name) + 1
-        probe.item()
+        result = torch.ones(1, device=name) + 1
+        result.item()
     except Exception as error:  # its class depends on the device and on how torch was built
         raise UsageError(f"device {name!r} is not available here ({_first_line(error)}); use cpu") from error
-    return probe.device
+    return result.device
 
 
 def _first_line(error: BaseException | None) -> str:

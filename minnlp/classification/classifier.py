@@ -73,7 +73,7 @@ class Classifier:
         if isinstance(texts, str):
             return self.explain([texts], count)[0]
         return [
-            strongest(ids.tolist(), scores.tolist(), names)[:count]
+            strongest_words(ids.tolist(), scores.tolist(), names)[:count]
             for chunk in chunks(list(texts))
             for (ids, scores), names in zip(
                 self._attributions(chunk).unstack(), self.features.names(chunk), strict=True
@@ -129,11 +129,13 @@ class Classifier:
         folder = Path(folder)
         with stored_config(folder / CONFIG, FORMAT_VERSION, "classifier") as config:
             arrays = load_file(folder / WEIGHTS)
-            features = FEATURES[config["kind"]](**config["features"], **under("features.", arrays))
+            features = FEATURES[config["kind"]](**config["features"], **with_prefix("features.", arrays))
             classes = Classes(**config["classes"])
             with torch.device("meta"):
                 network = Network(len(features), len(classes), config["hidden"])
-            weights = {name: torch.from_numpy(array) for name, array in under("network.", arrays).items()}
+            weights = {
+                name: torch.from_numpy(array) for name, array in with_prefix("network.", arrays).items()
+            }
             network.load_state_dict(weights, assign=True)
             layout = Layout(**config["layout"] | {"text": tuple(config["layout"]["text"])})
             words = [*classes.labels, *classes.names, *layout.text, layout.label or ""]
@@ -144,7 +146,7 @@ class Classifier:
             )
 
 
-def strongest(ids: list[int], scores: list[float], names: dict[int, str]) -> Reasons:
+def strongest_words(ids: list[int], scores: list[float], names: dict[int, str]) -> Reasons:
     """A word and its stem are two features with one name, so their attributions add up."""
     totals: dict[str, float] = defaultdict(float)
     for feature, score in zip(ids, scores, strict=True):
@@ -153,5 +155,5 @@ def strongest(ids: list[int], scores: list[float], names: dict[int, str]) -> Rea
     return sorted((total for total in totals.items() if total[1] > 0), key=lambda total: -total[1])
 
 
-def under(prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
+def with_prefix(prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
     return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}

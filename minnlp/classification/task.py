@@ -159,6 +159,7 @@ class ClassificationTask(Task):
 
 
 def scale_rows(factors: Tensor, gradient: Tensor) -> Tensor:
+    """A gradient hook. Under SGD it gives each feature a learning rate of its own."""
     if not gradient.is_sparse:
         return gradient * factors
     gradient._values().mul_(factors.index_select(0, gradient._indices()[0]))

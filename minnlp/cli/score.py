@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from minnlp.data.aligned import read_aligned
+from minnlp.data.text import read_aligned
 from minnlp.errors import MinnlpError, UsageError
 from minnlp.metrics.bleu_score import SMOOTHING, Bleu, BleuResult
 from minnlp.metrics.bootstrap import METRICS, Comparison, compare_lines

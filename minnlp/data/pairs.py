@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from minnlp.data.aligned import read_aligned
 from minnlp.data.sources import resolve
 from minnlp.data.tables import Table, read_table
 from minnlp.data.tables.column_names import (
@@ -15,6 +14,7 @@ from minnlp.data.tables.column_names import (
     words_of,
 )
 from minnlp.data.tables.rows import ListCell, fold, single_value
+from minnlp.data.text import read_aligned
 from minnlp.errors import MinnlpError, UsageError
 
 

@@ -1,15 +1,15 @@
-"""Lines of UTF-8 text, from a file, a gzipped file or standard input."""
+"""Lines of UTF-8 text, from a file, a gzipped file or standard input, and from files side by side."""
 
 import errno
 import gzip
 import re
 import sys
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from io import TextIOWrapper
-from itertools import chain
+from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
@@ -63,3 +63,30 @@ def split_lines(file: TextIO, longest: int) -> Iterable[str]:
         if not first.endswith("\n"):
             return first.removesuffix("\r").split("\r")
     return chain([first], iter(read_line, "")) if first else []
+
+
+def read_aligned(paths: Sequence[str | Path | None]) -> Iterator[tuple[str, ...]]:
+    """Yield the first line of each file, then the second... None is standard input.
+
+    The files must end together, but for blank lines that an editor left at the end of some.
+    """
+    rows = zip_longest(*map(read_lines, paths))
+    for number, row in enumerate(rows):
+        if None in row:
+            check_rest_is_blank(paths, number, row, rows)
+            return
+        yield row
+
+
+def check_rest_is_blank(
+    paths: Sequence[str | Path | None], read: int, first: tuple[str | None, ...], rest: Iterator[tuple]
+) -> None:
+    counts, text_left = [read] * len(paths), False
+    for row in chain([first], rest):
+        counts = [count + (line is not None) for count, line in zip(counts, row, strict=True)]
+        text_left = text_left or any(line and line.strip() for line in row)
+    if text_left:
+        sizes = ", ".join(
+            f"{path or 'standard input'} has {count}" for path, count in zip(paths, counts, strict=True)
+        )
+        raise MinnlpError(f"unequal numbers of lines: {sizes}; give files that match line for line")

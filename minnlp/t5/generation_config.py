@@ -78,9 +78,7 @@ class GenerationConfig(dict[str, Any]):
         try:
             settings = Settings(**merge(self.as_keywords(), keywords))
         except (UsageError, TypeError) as error:
-            Settings(
-                **keywords
-            )  # if the caller's keywords are wrong by themselves, that is the error to show
+            Settings(**keywords)  # raises the caller's own mistake first, if there is one
             raise MinnlpError(f"{self.path}: {error}; {HOW_TO_FIX}") from error
         lacking = dict(LACKING)
         if settings.beams > 1:

@@ -1,7 +1,8 @@
 """The files that describe a tokenizer, read as transformers reads them.
 
 The vocabulary is in tokenizer.json or, if that is absent, in sentencepiece's spiece.model. The other
-files add tokens to it. A tokenizer that cuts text in another way than T5's is refused.
+files add tokens to it. Here `pipeline` is the content of tokenizer.json, which lists the steps from text to
+ids. A tokenizer that cuts text in another way than T5's is refused.
 """
 
 import base64
@@ -84,19 +85,19 @@ class TokenizerFiles:
         )
 
     def _read(self) -> None:
-        settings, full = self._json("tokenizer_config.json"), self._json("tokenizer.json")
+        settings, pipeline = self._json("tokenizer_config.json"), self._json("tokenizer.json")
         self.cleans_up = bool(settings.get("clean_up_tokenization_spaces"))
         self.splits_special_tokens = bool(settings.get("split_special_tokens"))
         kind = settings.get("tokenizer_class") or self._json("config.json").get("tokenizer_class")
         is_t5_class = kind in (None, "T5Tokenizer", "T5TokenizerFast")
         # T5's class has its steps built in. Any other class takes them from tokenizer.json.
-        if not is_t5_class and not (full and spells_out_t5_steps(full)):
+        if not is_t5_class and not (pipeline and spells_out_t5_steps(pipeline)):
             raise self._refusal(f"is a {kind}", "if it is T5's after all, set tokenizer_class to T5Tokenizer")
         count = min(settings.get("extra_ids", 100), MAX_SENTINELS) if is_t5_class else 0
         sentinels = [f"<extra_id_{number}>" for number in range(count)]
 
-        if full:
-            self._read_json_vocabulary(full)
+        if pipeline:
+            self._read_json_vocabulary(pipeline)
         elif "spiece.model" in self._bytes:
             self._read_sentencepiece_vocabulary()
             self.vocabulary += [(sentinel, 0.0) for sentinel in reversed(sentinels)]
@@ -108,7 +109,7 @@ class TokenizerFiles:
             older = self._json("special_tokens_map.json")
             settings = older | settings | {key: older[key] for key in older if key.endswith("_token")}
         settings = T5_NAMES | settings
-        self._number_tokens(self._listed_tokens(settings, full), special_tokens(settings, sentinels))
+        self._number_tokens(self._listed_tokens(settings, pipeline), special_tokens(settings, sentinels))
         self._check_special_ids(settings)
 
     def _json(self, name: str) -> dict[str, Any]:
@@ -117,8 +118,8 @@ class TokenizerFiles:
     def _refusal(self, fact: str, how_to_fix: str = "run this model with transformers") -> MinnlpError:
         return MinnlpError(f"{self._folder}: the tokenizer {fact}, and minnlp has only T5's; {how_to_fix}")
 
-    def _read_json_vocabulary(self, full: dict[str, Any]) -> None:
-        model = full["model"]
+    def _read_json_vocabulary(self, pipeline: dict[str, Any]) -> None:
+        model = pipeline["model"]
         if model.get("type", "Unigram") != "Unigram":
             raise self._refusal(f"is a {model['type']} model")
         if model.get("byte_fallback"):
@@ -127,7 +128,7 @@ class TokenizerFiles:
             raise self._refusal(f"has unk_id {model['unk_id']}, not {UNKNOWN}")
         self.vocabulary = [(piece, float(score)) for piece, score in model["vocab"]]
         self.charsmap = b""
-        for step in steps(full, "normalizer") + steps(full, "pre_tokenizer"):
+        for step in steps(pipeline, "normalizer") + steps(pipeline, "pre_tokenizer"):
             if step["type"] == "Precompiled" and not self.charsmap:
                 self.charsmap = base64.b64decode(step["precompiled_charsmap"] or "")
             elif not only_handles_spaces(step):
@@ -142,7 +143,7 @@ class TokenizerFiles:
         self.vocabulary = [(each.piece, each.score) for each in model.pieces]
         self.charsmap = model.normalizer_spec.precompiled_charsmap
 
-    def _listed_tokens(self, settings: dict[str, Any], full: dict[str, Any]) -> dict[int, AddedToken]:
+    def _listed_tokens(self, settings: dict[str, Any], pipeline: dict[str, Any]) -> dict[int, AddedToken]:
         """The added tokens whose ids the files state."""
         if "added_tokens_decoder" in settings:
             return {int(id): AddedToken.read(each) for id, each in settings["added_tokens_decoder"].items()}
@@ -151,7 +152,7 @@ class TokenizerFiles:
             id: AddedToken.read({"content": text, "special": text in special_texts})
             for text, id in self._json("added_tokens.json").items()
         }
-        return plain | {each["id"]: AddedToken.read(each) for each in full.get("added_tokens", [])}
+        return plain | {each["id"]: AddedToken.read(each) for each in pipeline.get("added_tokens", [])}
 
     def _number_tokens(self, listed: dict[int, AddedToken], special: list[AddedToken]) -> None:
         """A token has its id in the vocabulary, or else the next free one."""
@@ -189,9 +190,9 @@ def special_tokens(settings: dict[str, Any], sentinels: list[str]) -> list[Added
     return [AddedToken.read(each)._replace(special=True) for each in stored]
 
 
-def steps(full: dict[str, Any], stage: str) -> list[dict[str, Any]]:
+def steps(pipeline: dict[str, Any], stage: str) -> list[dict[str, Any]]:
     """tokenizer.json gives each stage as nothing, as one step, or as a Sequence of steps."""
-    step = full.get(stage)
+    step = pipeline.get(stage)
     if step is None:
         return []
     return step.get("normalizers", step.get("pretokenizers", [step]))
@@ -206,14 +207,14 @@ def only_handles_spaces(step: dict[str, Any]) -> bool:
     return step["type"] in ("Strip", "WhitespaceSplit")
 
 
-def spells_out_t5_steps(full: dict[str, Any]) -> bool:
+def spells_out_t5_steps(pipeline: dict[str, Any]) -> bool:
     """Whether tokenizer.json holds exactly the steps that transformers' T5Tokenizer has built in."""
-    found = steps(full, "normalizer") + steps(full, "pre_tokenizer") + steps(full, "decoder")
+    found = steps(pipeline, "normalizer") + steps(pipeline, "pre_tokenizer") + steps(pipeline, "decoder")
     kinds = [step["type"] for step in found if step["type"] != "Precompiled"]
     marks_every_word = all(
         step.get("prepend_scheme", "always") == "always" and step.get("add_prefix_space", True)
         for step in found
     )
-    template = (full.get("post_processor") or {}).get("single", [])
+    template = (pipeline.get("post_processor") or {}).get("single", [])
     adds_only_the_end = [kind["id"] for part in template for kind in part.values()] == ["A", "</s>"]
     return kinds == ["WhitespaceSplit", "Metaspace", "Metaspace"] and marks_every_word and adds_only_the_end

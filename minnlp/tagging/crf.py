@@ -6,7 +6,7 @@
 Emissions are [batch, length, tags]. A sentence fills the first `lengths[row]` places of its row, one at
 least, and what follows is padding. A start, transition or end that scores -inf is forbidden.
 
-naive.py has the same algorithms for one sentence, as textbooks give them.
+naive_crf.py has the same algorithms for one sentence, as textbooks give them.
 """
 
 from typing import NamedTuple

@@ -41,7 +41,7 @@ def is_pair(pair: object) -> bool:
     return isinstance(pair, tuple | list) and len(pair) == 2 and all(isinstance(x, str) and x for x in pair)
 
 
-def usable(sentences: list[Sentence], name: str, scheme: str | None) -> list[Sentence]:
+def well_tagged(sentences: list[Sentence], name: str, scheme: str | None) -> list[Sentence]:
     """Those that have tags, with any spans well formed in `scheme`.
 
     A part of speech may be missing here and there. A span's ends cannot be told if any tag is missing.

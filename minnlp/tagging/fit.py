@@ -17,7 +17,7 @@ from minnlp.devices import has_bf16
 from minnlp.errors import MinnlpError, MinnlpWarning, UsageError, require
 from minnlp.metrics.spans import OUTSIDE, SPAN_TAG, span_scheme
 from minnlp.tagging.columns import TrainingFormat
-from minnlp.tagging.examples import MAX_TRAINING_WORDS, Source, from_pairs, refuse_long_sentences, usable
+from minnlp.tagging.examples import MAX_TRAINING_WORDS, Source, from_pairs, refuse_long_sentences, well_tagged
 from minnlp.tagging.lexicon import Lexicon
 from minnlp.tagging.settings import PRESETS, TaggerSettings
 from minnlp.tagging.tagger import Tagger
@@ -58,7 +58,7 @@ def train_tagger(
     check_output_folder(output)
     name, sentences, origin = read_training(data, word, tag, format)
     counts = Counter(tag for sentence in sentences for tag in sentence.tags if tag != EMPTY)
-    sentences = usable(sentences, name, scheme_of(counts))
+    sentences = well_tagged(sentences, name, scheme_of(counts))
     tags = TagSet.of(counts)
     if preset == "default" and tags.scheme and are_mostly_outside(sentences):
         log("most words lie outside the spans, so the default is the preset entities")
@@ -70,7 +70,7 @@ def train_tagger(
     tagger = Tagger(lexicon, tags, origin)
     if valid is not None:
         validation = tagger.read_gold(valid, format=format)
-    check_and_train(TaggingTask(tagger, training, validation, settings), output, log)
+    check_and_train(TaggingTask(tagger, training, validation), output, log)
     return Tagger.load(output)
 
 

@@ -37,9 +37,8 @@ class Encoder(nn.Module):
             elif self.layers:
                 self.layers.append(Dense(self.width, units))
             else:
-                self.layers.append(
-                    (Window if kind == "window" else MaxOverTime)(inputs, units, settings.window)
-                )
+                first_layer = Window if kind == "window" else MaxOverTime
+                self.layers.append(first_layer(inputs, units, settings.window))
             self.width = 2 * units if kind == "bilstm" else units
         self.activation = nn.Identity() if kind in ("bilstm", "lstm") else getattr(F, settings.activation)
 
@@ -74,7 +73,7 @@ class SentenceEncoder(nn.Module):
             yield rows, self.encoder(F.embedding(corpus.types[rows.indices], types), rows.lengths)
 
 
-class Output(nn.Module):
+class OutputLayer(nn.Module):
     """Scores every tag at every word, and chooses among them: word by word, or as a path."""
 
     forbidden: Tensor  # [from, to]
@@ -109,9 +108,8 @@ class Output(nn.Module):
         if not is_missing[word_mask(lengths, tags.shape[1])].any():
             return -crf.log_likelihood(emissions, tags.clamp_min(0), lengths, chain).sum()
         # Every path that agrees with the tags that are known counts as right.
-        agrees = is_missing[:, :, None] | (
-            tags[:, :, None] == torch.arange(emissions.shape[2], device=tags.device)
-        )
+        every_tag = torch.arange(emissions.shape[2], device=tags.device)
+        agrees = is_missing[:, :, None] | (tags[:, :, None] == every_tag)
         right = crf.log_partition(emissions.where(agrees, -torch.inf), lengths, chain)
         return (crf.log_partition(emissions, lengths, chain) - right).sum()
 
@@ -125,6 +123,7 @@ class Output(nn.Module):
 
 
 def shift_outside(emissions: Tensor, amount: Tensor) -> Tensor:
+    """Add `amount` to the score of the tag O, which is tag 0."""
     return emissions + amount[..., None] * (torch.arange(emissions.shape[2], device=emissions.device) == 0)
 
 
@@ -136,7 +135,7 @@ class Network(nn.Module):
     def __init__(self, features: WordFeatures, tags: TagSet, settings: TaggerSettings) -> None:
         super().__init__()
         self.reader = SentenceEncoder(features, settings)
-        self.output = Output(self.reader.encoder.width, tags, settings)
+        self.output = OutputLayer(self.reader.encoder.width, tags, settings)
 
     def forward(self, corpus: Corpus, rows: PaddedBatch) -> Tensor:
         return self.output(self.reader(corpus, rows))

@@ -26,11 +26,8 @@ class Statistics(NamedTuple):
     def of(cls, sentences: Sequence[Sequence[str]], vocabulary: Vocabulary) -> "Statistics":
         words = [word for sentence in sentences for word in sentence]
         forms = list(set(words))
-        covered = set(
-            compress(
-                forms, vocabulary.vector_rows(forms, [normalize(form, vocabulary.settings) for form in forms])
-            )
-        )
+        normalized = [normalize(form, vocabulary.settings) for form in forms]
+        covered = set(compress(forms, vocabulary.vector_rows(forms, normalized)))
         return cls(
             len(sentences),
             len(words),

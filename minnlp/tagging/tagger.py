@@ -14,7 +14,7 @@ from minnlp.data.tagged.detection import tagged_format
 from minnlp.errors import MinnlpError
 from minnlp.tagging.batches import Corpus, PaddedBatch, as_sentences
 from minnlp.tagging.columns import TrainingFormat, share_known
-from minnlp.tagging.examples import MAX_TAGGED_WORDS, Source, from_pairs, refuse_long_sentences, usable
+from minnlp.tagging.examples import MAX_TAGGED_WORDS, Source, from_pairs, refuse_long_sentences, well_tagged
 from minnlp.tagging.lexicon import FORMAT_VERSION, Lexicon
 from minnlp.tagging.network import Network
 from minnlp.tagging.reports import TagReport, tag_report
@@ -34,9 +34,8 @@ class Tagger:
     origin: TrainingFormat
 
     def __post_init__(self) -> None:
-        self.network = Network(
-            self.lexicon.new_features(), self.tags, self.lexicon.vocabulary.settings
-        ).eval()
+        settings = self.lexicon.vocabulary.settings
+        self.network = Network(self.lexicon.new_features(), self.tags, settings).eval()
 
     def tag(self, sentences: Iterable[Sequence[str]]) -> list[list[str]]:
         """The tags of sentences that are already lists of words."""
@@ -50,9 +49,8 @@ class Tagger:
 
     def predict(self, text: str) -> list[list[tuple[str, str]]]:
         """Cut raw text into sentences and words, and pair each word with its tag."""
-        sentences = [
-            each.words for each in self.parse(text.splitlines(), "the text", format="text").sentences
-        ]
+        file = self.parse(text.splitlines(), "the text", format="text")
+        sentences = [sentence.words for sentence in file.sentences]
         return [list(zip(*pair, strict=True)) for pair in zip(sentences, self.tag(sentences), strict=True)]
 
     def retag(self, file: TaggedFile) -> list[str]:
@@ -107,7 +105,7 @@ class Tagger:
         self, data: Source, word: str | None = None, tag: str | None = None, format: str | None = None
     ) -> list[Sentence]:
         if not isinstance(data, str | Path):
-            return usable(from_pairs(data), "the data", self.tags.scheme)
+            return well_tagged(from_pairs(data), "the data", self.tags.scheme)
         lines = tagged_lines(data)
         format = format or tagged_format(lines)
         if format == "text":  # the reader of columns names the first line that does not fit
@@ -119,7 +117,7 @@ class Tagger:
                 f"{data}: has few or no tags like the tagger's ({', '.join(self.tags.names[:4])}, ...); "
                 "give a file with such tags, or name their column with --tag"
             )
-        return usable(sentences, str(data), self.tags.scheme)
+        return well_tagged(sentences, str(data), self.tags.scheme)
 
     def save(self, folder: str | Path) -> None:
         """Write the whole model, with its vocabulary and vectors, into a folder."""
@@ -130,9 +128,8 @@ class Tagger:
     def load(cls, folder: str | Path) -> "Tagger":
         """Open a folder that training or `save` wrote."""
         with stored_config(Path(folder, CONFIG), FORMAT_VERSION, "tagger") as config:
-            lexicon, weights = Lexicon.load(
-                config, Path(folder), TaggerSettings.from_json(config["settings"])
-            )
+            settings = TaggerSettings.from_json(config["settings"])
+            lexicon, weights = Lexicon.load(config, Path(folder), settings)
             tagger = cls(lexicon, TagSet(**config["tags"]), TrainingFormat.from_json(config["origin"]))
             tagger.network.load_state_dict(weights)
             return tagger

@@ -16,7 +16,6 @@ from minnlp.tagging.batches import Corpus, PaddedBatch, batches_by_length
 from minnlp.tagging.lexicon import FORMAT_VERSION, Lexicon
 from minnlp.tagging.network import Network
 from minnlp.tagging.reports import Report, Statistics
-from minnlp.tagging.settings import TaggerSettings
 from minnlp.tagging.tagger import Tagger
 from minnlp.tagging.tags import MISSING
 from minnlp.tagging.vocabulary import as_tensor
@@ -36,15 +35,13 @@ class SentenceTask(Task):
     """What tagging and role labelling share: their batches, and their statistics of the data."""
 
     balance: dict[str, int]  # training words by tag
-    kinds = "tags"
+    kinds = "tags"  # what messages call the labels
 
-    def __init__(
-        self, lexicon: Lexicon, train: Sentences, valid: Sentences, settings: TaggerSettings
-    ) -> None:
-        self.lexicon, self.settings = lexicon, settings
+    def __init__(self, lexicon: Lexicon, train: Sentences, valid: Sentences) -> None:
+        self.lexicon, self.settings = lexicon, lexicon.vocabulary.settings
         self.corpus = Corpus([sentence.words for sentence in train], lexicon.vocabulary)
         suitable = min(max(len(self.corpus.types) // STEPS_IN_SMALL_EPOCH, FEWEST_BATCH_WORDS), BATCH_WORDS)
-        self.batch_words = settings.batch_words or suitable
+        self.batch_words = self.settings.batch_words or suitable
         self.statistics = {
             name: Statistics.of([sentence.words for sentence in sentences], lexicon.vocabulary)
             for name, sentences in (("training", train), ("validation", valid))
@@ -89,20 +86,19 @@ def describe_data(sentences: Sequence[object]) -> str:
 
 
 def targets_of(values: Tensor, rows: PaddedBatch) -> Tensor:
+    """From a value for each word of the corpus to [batch, length], with the padding MISSING."""
     return values[rows.indices].where(rows.is_word, MISSING)
 
 
 class TaggingTask(SentenceTask):
     model: Network
 
-    def __init__(
-        self, tagger: Tagger, train: list[Sentence], valid: list[Sentence], settings: TaggerSettings
-    ) -> None:
-        super().__init__(tagger.lexicon, train, valid, settings)
+    def __init__(self, tagger: Tagger, train: list[Sentence], valid: list[Sentence]) -> None:
+        super().__init__(tagger.lexicon, train, valid)
         self.tagger, self.model, self.train, self.valid = tagger, tagger.network, train, valid
         self.targets = as_tensor(number for each in train for number in tagger.tags.encode(each.tags))
         self.balance = dict(Counter(tag for each in train for tag in each.tags if tag != EMPTY).most_common())
-        if not settings.chosen_by_loss:
+        if not self.settings.chosen_by_loss:
             self.metric, self.higher_is_better = "f1" if tagger.tags.scheme else "accuracy", True
         if valid:
             self.valid_corpus = Corpus([each.words for each in valid], tagger.lexicon.vocabulary)

@@ -71,14 +71,14 @@ class Vocabulary:
         normalized = [normalize(form, settings) for form in forms]
         affixes = map(affixes_of, forms if settings.affixes else ())
         characters = map(characters_of, forms if settings.characters else ())
+        affix_ids = as_tensor(self.affixes.get(each, 0) for row in affixes for each in row)
+        character_ids = as_tensor(self.characters.get(each, 0) for row in characters for each in row)
         return WordIds(
             as_tensor(map(self.words.get, normalized, repeat(0))),
             as_tensor(self.vector_rows(forms, normalized)),
             as_tensor(map(capitalization, forms)),
-            as_tensor(self.affixes.get(each, 0) for row in affixes for each in row).view(len(forms), -1),
-            as_tensor(self.characters.get(each, 0) for row in characters for each in row).view(
-                len(forms), -1
-            ),
+            affix_ids.view(len(forms), -1),
+            character_ids.view(len(forms), -1),
         )
 
     def vector_rows(self, forms: Sequence[str], normalized: list[str]) -> list[int]:
@@ -105,7 +105,7 @@ def normalize(form: str, settings: TaggerSettings) -> str:
 
 
 def vector_keys(forms: Sequence[str], normalized: list[str], settings: TaggerSettings) -> list[Sequence[str]]:
-    """The word_ids to look for among the vectors, best first. Some files keep capitals, and some do not."""
+    """The spellings to look for among the vectors, best first. Some files keep capitals, and some do not."""
     if settings.vectors_only and settings.lower:
         return [normalized]
     return [forms, [form.lower() for form in forms], normalized]

@@ -22,9 +22,8 @@ def plot_curves(history: list[Record], metric: str, path: Path) -> None:
     names = ["loss", metric] if metric != "loss" and curve(history, VALID + metric)[0] else ["loss"]
     figure = Figure(figsize=(PANEL_WIDTH * len(names), PANEL_HEIGHT))
     margins = {"left": 0.16 / len(names), "right": 0.98, "bottom": 0.14, "top": 0.96, "wspace": 0.24}
-    for axes, name in zip(
-        figure.subplots(1, len(names), squeeze=False, gridspec_kw=margins)[0], names, strict=True
-    ):
+    panels = figure.subplots(1, len(names), squeeze=False, gridspec_kw=margins)[0]
+    for axes, name in zip(panels, names, strict=True):
         for key, label, style in ((name, "training", "C0.-"), (VALID + name, "validation", "C1o-")):
             epochs, values = curve(history, key)
             if values:

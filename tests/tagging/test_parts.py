@@ -11,7 +11,7 @@ from minnlp.errors import UsageError
 from minnlp.metrics.spans import convert
 from minnlp.tagging.batches import batches_by_length
 from minnlp.tagging.lexicon import Lexicon
-from minnlp.tagging.network import Output
+from minnlp.tagging.network import OutputLayer
 from minnlp.tagging.settings import PRESETS
 from minnlp.tagging.tags import MISSING, TagSet
 from minnlp.tagging.vocabulary import shape
@@ -42,7 +42,7 @@ def test_exactly_the_well_formed_spans_are_allowed():
 def test_no_scores_can_make_an_ill_formed_span(crf):
     torch.manual_seed(0)
     tags = TagSet.of(["B-X", "E-Y", "O"])
-    output, lengths = Output(1, tags, replace(PRESETS["default"], crf=crf)), torch.arange(1, 31)
+    output, lengths = OutputLayer(1, tags, replace(PRESETS["default"], crf=crf)), torch.arange(1, 31)
     for row, length in zip(output.decode(1e6 * torch.randn(30, 30, 9), lengths), lengths, strict=True):
         names = [tags.names[number] for number in row[:length]]
         assert convert(names, "bioes") == names
@@ -50,7 +50,7 @@ def test_no_scores_can_make_an_ill_formed_span(crf):
 
 def test_a_missing_tag_may_be_anything():
     torch.manual_seed(0)
-    output = Output(1, TagSet(["A", "B", "C"]), replace(PRESETS["window"], crf=True))
+    output = OutputLayer(1, TagSet(["A", "B", "C"]), replace(PRESETS["window"], crf=True))
     output.transitions.data.normal_()
     emissions, lengths = torch.randn(1, 3, 3), torch.tensor([3])
     each = torch.stack([output.loss(emissions, torch.tensor([[0, tag, 2]]), lengths) for tag in range(3)])

@@ -12,7 +12,7 @@ from minnlp.devices import choose_device
 from minnlp.errors import UsageError
 from minnlp.processes import nccl_group
 from minnlp.tagging import crf
-from minnlp.tagging.network import Encoder, Output
+from minnlp.tagging.network import Encoder, OutputLayer
 from minnlp.tagging.settings import ENCODERS, PRESETS
 from minnlp.tagging.tags import TagSet
 from minnlp.training.checkpoints import Checkpoints
@@ -181,7 +181,7 @@ def test_merged_parameter_groups_give_the_same_updates_and_read_the_same_checkpo
 def test_a_taggers_layers_and_crf_make_no_tensor_on_another_device(encoder):
     chosen = replace(PRESETS["default"], dropout=0.5, activation="relu")
     layers = Encoder(5, encoder, (4, 4), chosen).to("meta")
-    output = Output(layers.width, TagSet.of(["B-X", "I-X"]), chosen).to("meta")
+    output = OutputLayer(layers.width, TagSet.of(["B-X", "I-X"]), chosen).to("meta")
     lengths, tags = torch.tensor([3, 2], device="meta"), torch.zeros(2, 3, dtype=torch.long, device="meta")
     emissions = output(layers(torch.zeros(2, 3, 5, device="meta"), lengths))
     crf.log_likelihood(emissions, tags, lengths, output.chain()).sum().backward()

@@ -59,14 +59,14 @@ def find_separator(sample: list[str], name: str) -> str:
     named_tsv = ".tsv" in map(str.lower, Path(name).suffixes)
     if named_tsv and any("\t" in line for line in sample):
         return "\t"
-    fits = {separator: fit(sample, separator) for separator in SEPARATORS}
-    best = max(fits, key=fits.__getitem__)
-    if fits[best][0]:
+    scores = {separator: separator_score(sample, separator) for separator in SEPARATORS}
+    best = max(scores, key=scores.__getitem__)
+    if scores[best][0]:
         return best
     return "," if any(line.startswith('"') for line in sample) and not named_tsv else "\t"  # one column
 
 
-def fit(sample: list[str], separator: str) -> tuple[float, int]:
+def separator_score(sample: list[str], separator: str) -> tuple[float, int]:
     """The share of rows of the commonest width, or 0 if most stay whole. Stray quotes break a tie."""
     dialect = Dialect(separator, quoted=separator != "\t" or quotes_cells(sample))
     rows = []

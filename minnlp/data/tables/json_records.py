@@ -68,9 +68,8 @@ def rows_of(document: Any) -> list[Any]:
         return document if isinstance(document, list) else [document]
     columns = list(document.values())
     if all(isinstance(column, dict) and all(map(str.isdecimal, column)) for column in columns):
-        indexes = dict.fromkeys(
-            index for column in columns for index in column
-        )  # as pandas writes by default
+        # As pandas writes by default: each column maps a row's index to its cell.
+        indexes = dict.fromkeys(index for column in columns for index in column)
         return [{key: column.get(index) for key, column in document.items()} for index in indexes]
     if not all(isinstance(column, list) and len(column) == len(columns[0]) for column in columns):
         return [document]

@@ -45,10 +45,10 @@ def unquoted(cells: Sequence[str], separator: str | None) -> list[str]:
     found = [QUOTED.fullmatch(cell) for cell in cells]
     always = separator not in (None, "\t") or all(found)
     return [
-        quoted[1].replace('""', '"')
-        if quoted and (quoted[1] or separator) and (always or '""' in quoted[1])
+        match[1].replace('""', '"')
+        if match and (match[1] or separator) and (always or '""' in match[1])
         else cell
-        for cell, quoted in zip(cells, found, strict=True)
+        for cell, match in zip(cells, found, strict=True)
     ]
 
 

@@ -88,10 +88,8 @@ class RoleLabeller:
 
     def relabel(self, file: PropositionFile) -> list[str]:
         """The file's lines with our roles. Predicates that it names are kept, and otherwise found."""
-        return file.relabelled(self.predicates_of(file.sentences))
-
-    def predicates_of(self, sentences: Sequence[RoleSentence]) -> list[list[Predicate]]:
-        return self._annotate(sentences)[0]
+        predicates, _ = self._annotate(file.sentences)
+        return file.relabelled(predicates)
 
     def evaluate(self, path: str | Path) -> RoleReport:
         """The labelled F1 on a Universal Propositions file, and the F1 of finding its predicates."""

@@ -50,7 +50,6 @@ class RoleNetwork(nn.Module):
     def forward(self, states: Tensor, contexts: Contexts) -> Tensor:
         """The sentences' states [sentences, length, width] → [predicates, length, encoder.width]"""
         words = F.embedding(contexts.rows.indices, states.flatten(0, 1).float())
-        distances = F.embedding(
-            contexts.distances.clamp(-CLIPPED_DISTANCE, CLIPPED_DISTANCE) + CLIPPED_DISTANCE, self.distances
-        )
+        clipped = contexts.distances.clamp(-CLIPPED_DISTANCE, CLIPPED_DISTANCE)
+        distances = F.embedding(clipped + CLIPPED_DISTANCE, self.distances)
         return self.encoder(words + distances, contexts.rows.lengths)

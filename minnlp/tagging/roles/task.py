@@ -36,7 +36,7 @@ class RoleTask(SentenceTask):
         trees: list[list[Syntax]],
         valid: list[RoleSentence],
     ) -> None:
-        super().__init__(labeller.lexicon, train, valid, labeller.settings)
+        super().__init__(labeller.lexicon, train, valid)
         self.labeller, self.network = labeller, labeller.network
         self.train, self.trees, self.valid = train, trees, valid
         roles = (role for sentence in train for each in sentence.predicates for role in scored(each))
@@ -61,7 +61,6 @@ class RoleTask(SentenceTask):
         is_predicate = targets_of(self.targets.is_predicate, rows)
         loss = PREDICATE_LOSS_WEIGHT * summed_cross_entropy(self.network.is_predicate(states), is_predicate)
         loss = loss + self._syntax_loss(WORD_LABELS, states, rows)
-
         return loss + self._role_loss(states, rows, is_predicate == 1), int(rows.lengths.sum())
 
     def _role_loss(self, states: Tensor, rows: PaddedBatch, is_predicate: Tensor) -> Tensor:

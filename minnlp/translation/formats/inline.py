@@ -70,9 +70,8 @@ def parts_of(
 ) -> list[Part]:
     """The passages among `tokens`, which begin at `start` in the source, and what is kept between them."""
     parts: list[Part] = []
-    for is_boundary, same in groupby(
-        paired(tokens), key=lambda token: isinstance(token, Tag) and token.is_boundary
-    ):
+    runs = groupby(paired(tokens), key=lambda token: isinstance(token, Tag) and token.is_boundary)
+    for is_boundary, same in runs:
         run = list(same)
         for stretch, is_prose in [(run, False)] if is_boundary else stretches(run):
             if is_prose:
@@ -170,11 +169,9 @@ def first_letter(tokens: Sequence[Token]) -> str:
 
 
 def is_visible(token: Token) -> bool:
-    return (
-        not token.raw.isspace()
-        if isinstance(token, Text)
-        else isinstance(token, Tag) and token.kind == "word"
-    )
+    if isinstance(token, Text):
+        return not token.raw.isspace()
+    return isinstance(token, Tag) and token.kind == "word"
 
 
 def unnesting_links(write: Writer) -> Writer:
