@@ -5,7 +5,6 @@ import shutil
 import subprocess
 import sys
 import time
-import warnings
 from dataclasses import replace
 
 import pytest
@@ -145,10 +144,11 @@ def test_the_command_makes_a_model_that_translates_with_no_flags_and_that_transf
     ]
     assert main(command) == 0
     t5, (sources, targets) = minnlp.load(folder), zip(*counting(20, 1), strict=True)
-    assert minnlp.chrf(t5.translate(sources, raw=True), targets).score > 60
-    with warnings.catch_warnings(action="ignore", category=MinnlpWarning):
-        plain = minnlp.chrf(t5.translate(sources, format="lines"), targets).score
-    assert json.loads((folder / "metrics.json").read_text())["scores"]["chrf"] == pytest.approx(plain)
+    first_attempts = minnlp.chrf(t5.translate(sources, raw=True), targets).score
+    assert first_attempts > 60
+    assert json.loads((folder / "metrics.json").read_text())["scores"]["chrf"] == pytest.approx(
+        first_attempts
+    )
     assert ModelCard.load(folder / "README.md").data.language == ["ro", "en"]
     capsys.readouterr()
     assert main(["translate", "trei patru trei patru", "--model", str(folder)]) == 0
