@@ -21,12 +21,10 @@ from minnlp.decoding.outputs import Output, Progress, Token
 from minnlp.decoding.search import Hypothesis, Search
 from minnlp.decoding.settings import FROM_TRANSFORMERS, MAX_TOKENS, Settings, SettingsKeywords
 from minnlp.devices import choose_device
-from minnlp.errors import MinnlpError, UsageError, expect
+from minnlp.errors import MinnlpError, UsageError, expect, require
 from minnlp.fast.engine import CACHED_TOKENS, Engine
-from minnlp.fast.precision import without_autocast
 from minnlp.fast.recording import AttentionRecorder
 from minnlp.keywords import check_keywords
-from minnlp.t5.batch import shift_right, target_log_probabilities
 from minnlp.t5.checkpoint import page_releaser
 from minnlp.t5.config import END, PAD
 from minnlp.t5.folder import ModelFolder, check_vocabulary
@@ -60,10 +58,13 @@ def load(
         name: A folder, a name under `weights/`, or a name on the Hugging Face hub, which may end in
             `@revision`.
         device: Such as `"cpu"` or `"cuda:1"`. The default is a GPU if there is one.
-        precision: `"fp32"` is exact. `"bf16"` and `"int8"` are faster on hardware that has them.
+        precision: `"fp32"` is exact. `"bf16"` and `"int8"` are not, and are faster for large batches on
+            hardware that has them.
     """
     device, path = choose_device(device), find_model(name)
     folder = ModelFolder.read(path)
+    # Nobody else holds this model yet, so the engine may keep faster copies of its weights. Once it has made
+    # them, the memory that reading the file took can be given back.
     engine = Engine(folder.model.to(device), precision, private=True)
     engine.after_packing = page_releaser(folder.model, path)
     return Pipeline(engine, folder.tokenizer, folder.task, folder.generation_config, folder.other_config)
@@ -204,19 +205,24 @@ class Pipeline:
             raise UsageError("beam search knows its first token only at the end; stream with beams=1")
         return self._stream(search, self.read_only_model.hook.function)
 
-    @torch.no_grad()
-    @without_autocast()
-    def force(self, prompt: Prompt, target: Prompt) -> list[Token]:
-        """How likely the model finds each token of an output that you give (teacher forcing)."""
-        ids = self.encode(target, "the target")
-        source_ids = torch.tensor([self.encode(prompt, "the prompt")], device=self.device)
-        target_ids = source_ids.new_tensor([ids])
-        logits = self.read_only_model(source_ids, shift_right(target_ids), torch.ones_like(source_ids))
-        log_probabilities = target_log_probabilities(logits, target_ids)[0].tolist()
-        texts = [self.decode(ids[:length]) for length in range(len(ids) + 1)]
-        return [
-            Token(id, texts[at + 1][len(texts[at]) :], log_probabilities[at]) for at, id in enumerate(ids)
-        ]
+    @overload
+    def force(self, prompt: Prompt, target: Prompt) -> list[Token]: ...  # type: ignore[overload-overlap]
+    @overload
+    def force(self, prompt: Iterable[Prompt], target: Iterable[Prompt]) -> list[list[Token]]: ...
+    def force(self, prompt: Any, target: Any) -> list[Token] | list[list[Token]]:
+        """How likely the model finds each token of an output that you give (teacher forcing).
+
+        A list of prompts takes a list of targets, and is much faster than one pair at a time.
+        """
+        if is_one_prompt(prompt):
+            sources, targets = [self.encode(prompt, "the prompt")], [self.encode(target, "the target")]
+        else:
+            sources = self.encode_all(prompt)
+            given = [] if is_one_prompt(target) else list(target)
+            require({f"give a list of {len(sources)} targets, one per prompt": len(given) == len(sources)})
+            targets = [self.encode(each, f"target {number}") for number, each in enumerate(given, start=1)]
+        results = list(map(self._tokens, targets, self._engine.force(sources, targets)))
+        return results[0] if is_one_prompt(prompt) else results
 
     # --- Looking inside
 
@@ -290,7 +296,8 @@ class Pipeline:
     def encode_all(self, prompts: Iterable[Prompt]) -> list[list[int]]:
         """`encode` for each prompt."""
         sources = [self.encode(prompt, f"prompt {number}") for number, prompt in enumerate(prompts, start=1)]
-        # Padding would be attended to. But in a list of ids for a toy model, 0 is a token like any other.
+        # Padding would be attended to. A tensor of ids, or ids from a tokenizer, that end in 0 are padded.
+        # In a plain list for a toy model, 0 is a token like any other.
         if (self.has_tokenizer or hasattr(prompts, "shape")) and any(ids[-1] == PAD for ids in sources):
             raise UsageError("the prompts are padded; give each one as a list of ids without its padding")
         return sources
@@ -368,6 +375,12 @@ class Pipeline:
             alternatives=tuple(self._output(search, other) for other in others),
         )
 
+    def _tokens(self, ids: list[int], log_probabilities: list[float]) -> list[Token]:
+        texts = [self.decode(ids[:length]) for length in range(len(ids) + 1)]
+        return [
+            Token(id, texts[at + 1][len(texts[at]) :], log_probabilities[at]) for at, id in enumerate(ids)
+        ]
+
     def _stream(self, search: Search, edits_at_start: object) -> Iterator[Token]:
         steps, shown, so_far = self._engine.run([search]), "", 0.0
         while search.live:
@@ -401,7 +414,10 @@ class Pipeline:
         return self._engine.model
 
     def hooked_model(self, tokens: int) -> T5:
-        """The quickest model that skips no hook, for a job of so many tokens without gradients."""
+        """For traces and edits: a copy with fast matrix products that still calls every hook point.
+
+        It has no gradients. `tokens`, the size of the job, decides whether repacking weights is worth it.
+        """
         return self._engine.hooked_model(tokens)
 
     def differentiable_model(self) -> T5:

@@ -265,3 +265,20 @@ unwanted = ("minnlp.internals", "minnlp.metrics", "minnlp.translation", "minnlp.
 assert not (found := [name for name in sys.modules if name.startswith(unwanted)]), found
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_forcing_many_pairs_equals_the_plain_model_on_each(t5):
+    prompts = [
+        f"translate English to German: We counted {'many ' * number}birds." for number in range(0, 90, 9)
+    ]
+    targets = [f"Wir zählten {'viele ' * number}Vögel." for number in range(0, 90, 9)]
+    for prompt, target, tokens in zip(prompts, targets, t5.force(prompts, targets), strict=True):
+        source, ids = (torch.tensor([t5.tokenizer.encode(text)]) for text in (prompt, target))
+        with torch.no_grad():
+            logits = t5.read_only_model(source, torch.nn.functional.pad(ids[:, :-1], (1, 0)))
+        expected = logits.log_softmax(-1)[0, range(ids.shape[1]), ids[0]].tolist()
+        assert [token.log_probability for token in tokens] == pytest.approx(expected, abs=1e-4)
+        assert "".join(token.text for token in tokens) == target
+    assert t5.force([], []) == []
+    with pytest.raises(MinnlpError, match="give a list of 2 targets"):
+        t5.force(prompts[:2], "Ja.")

@@ -1,6 +1,6 @@
 """Greedy decoding and beam search at their plainest: one sentence, and no cache.
 
-The real decoders are tested against these. Run this file to see a case where the two disagree.
+The real decoders are tested against these. Run this file to see beam search beat greedy decoding.
 """
 
 from collections.abc import Callable

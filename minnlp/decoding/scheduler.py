@@ -33,8 +33,6 @@ def run(
             active += [waiting.popleft() for _ in range(decoder.admit(waiting))]
         latest = [ids[-1] if ids else decoder.start for search in active for ids, _ in search.live]
         hidden = decoder.step(latest)
-        if math.isnan(hidden.sum()):  # or else token 0 would win every step, and the text would be empty
-            raise MinnlpError("the model computed NaN; its weights hold NaN or are large enough to overflow")
         if after_step:
             after_step(active)
         options = propose(decoder, hidden, active)
@@ -53,6 +51,8 @@ def run(
 
 def propose(decoder: Decoder, hidden: Tensor, active: Sequence[Search]) -> list[Options]:
     """The next tokens that each row's search should consider."""
+    if math.isnan(hidden.sum()):  # or else token 0 would win every step, and the text would be empty
+        raise MinnlpError("the model computed NaN; its weights hold NaN or are large enough to overflow")
     settings = active[0].settings
     if settings.beams > 1:
         return contenders(active, *likeliest(decoder, hidden, active, settings.candidates))

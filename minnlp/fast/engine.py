@@ -7,13 +7,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from minnlp.decoding import scheduler
+from minnlp.decoding import scheduler, speculative
 from minnlp.decoding.decoder import Decoder
 from minnlp.decoding.search import Search
 from minnlp.devices import free_memory
 from minnlp.errors import MinnlpError
 from minnlp.fast import recording
 from minnlp.fast.eligibility import fused_modules_agree, is_standard
+from minnlp.fast.forcing import force_batches
 from minnlp.fast.graphs import GraphDecoder, Shape
 from minnlp.fast.kernels import has_global_hooks
 from minnlp.fast.linear import frozen
@@ -21,6 +22,7 @@ from minnlp.fast.paged_decoder import PagedDecoder
 from minnlp.fast.precision import usable_precision, without_autocast
 from minnlp.fast.prepared import Prepared, linear_weights
 from minnlp.fast.recording import AttentionRecorder, Heads, PatternHooks
+from minnlp.fast.single_decoder import SingleDecoder
 from minnlp.fast.swapping import for_hooks, with_pattern_hooks
 from minnlp.fast.threads import in_threads
 from minnlp.t5.decoder import PlainDecoder, cache_bytes_per_token
@@ -115,7 +117,7 @@ class Engine:
     ) -> list[Steps]:
         """One run for each worker thread, which between them finish the searches."""
         memory, tokens = self._memory(), sum(len(search.source) for search in searches)
-        if self.model.hook.function or not self._is_standard() or not fused_modules_agree(self.model):
+        if self._needs_own_modules():
             return [scheduler.run(PlainDecoder(self.hooked_model(tokens), memory, max_rows), searches)]
         prepared, on_cpu = self._prepare(tokens), self.device.type == "cpu"
         wants_graph = may_use_graphs and self.device.type == "cuda" and len(searches) == 1
@@ -128,6 +130,8 @@ class Engine:
         threads = max(1, most) if paged else 1
 
         def start(share: list[Search]) -> Steps:
+            if on_cpu and not paged and not recorder:
+                return speculative.run(SingleDecoder(prepared.optimised, memory, 1, prepared.head), share[0])
             model, hooks = prepared.optimised, PatternHooks(recorder.heads if recorder else ())
             decoder: Decoder
             if paged:
@@ -161,6 +165,25 @@ class Engine:
         points = recording.cross_attention_points(self.model, heads)
         return recording.forced_cross_attention(self.hooked_model(0), points, sources, targets, heads)
 
+    @without_autocast()
+    def force(self, sources: Sequence[Sequence[int]], targets: Sequence[Sequence[int]]) -> list[list[float]]:
+        """The log-probability of each token of each target."""
+        lengths = [len(source) + len(target) for source, target in zip(sources, targets, strict=True)]
+        batches, tokens = list(recording.batches_by_length(lengths)), sum(map(len, sources))
+        if self._needs_own_modules() or self.device.type != "cpu":
+            runs = [force_batches(self.hooked_model(tokens), None, sources, targets, batches)]
+        else:
+            prepared, threads = (
+                self._prepare(tokens),
+                min(MOST_THREADS, torch.get_num_threads(), len(batches)),
+            )
+            shares = [batches[thread::threads] for thread in range(threads)]
+            runs = [
+                force_batches(prepared.optimised, prepared.head, sources, targets, share) for share in shares
+            ]
+        found = dict(in_threads(runs))
+        return [found[number] for number in range(len(sources))]
+
     def hooked_model(self, tokens: int) -> T5:
         """The quickest model that skips no hook, for a job of so many tokens without gradients."""
         return self._prepare(tokens).hooked if self._is_standard() else self.model
@@ -171,6 +194,11 @@ class Engine:
             return self.model
         products = {path: frozen(weight) for path, weight in linear_weights(self.model).items()}
         return for_hooks(self.model, products)
+
+    def _needs_own_modules(self) -> bool:
+        return (
+            bool(self.model.hook.function) or not self._is_standard() or not fused_modules_agree(self.model)
+        )
 
     def _is_standard(self) -> bool:
         return not has_global_hooks() and (self.private or is_standard(self.model))
@@ -188,9 +216,9 @@ class Engine:
                 self._tokens_seen += tokens
                 pack = is_lossy or self._tokens_seen >= TOKENS_WORTH_PACKING
                 if self._kept is None or self._kept.pack != pack:
-                    self._kept = Prepared(model, self.precision, pack, lasting=True)
+                    self._kept = Prepared(model, self.precision, pack)
                     if pack and len(self._threads) == 1:  # it unmaps what other threads may be reading
                         self.after_packing()
                 return self._kept
         precision = usable_precision(self.precision, self.device)  # the model may have moved
-        return Prepared(model, precision, is_lossy or tokens >= TOKENS_WORTH_PACKING, lasting=False)
+        return Prepared(model, precision, is_lossy or tokens >= TOKENS_WORTH_PACKING)

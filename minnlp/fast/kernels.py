@@ -52,12 +52,36 @@ def half_product(weight: Tensor) -> Product:
 
 
 def integer_product(weight: Tensor, scales: Tensor) -> Product:
-    """oneDNN: int8 inputs and weights, summed exactly, then multiplied by each output's scale in float32."""
+    """Whole-numbered inputs up to ±127 and int8 weights, summed exactly, times each output's scale."""
+    return (onednn_integers if has_vnni() else fbgemm_integers)(weight, scales)
+
+
+def weight_levels() -> int:
+    """The largest weight of an integer product. Without VNNI, pairs of products are summed in 16 bits."""
+    return 127 if has_vnni() else 63
+
+
+def fbgemm_integers(weight: Tensor, scales: Tensor) -> Product:
+    zero_points = torch.zeros(len(weight), dtype=torch.long)
+    with warnings.catch_warnings(action="ignore"):
+        quantised = torch._make_per_channel_quantized_tensor(weight, scales.double(), zero_points, 0)
+        packed = torch.ops.quantized.linear_prepack(quantised, None)
+    operator = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32.default._op
+
+    def product(x: Tensor) -> Tensor:
+        with torch._C.DisableTorchFunction():
+            return operator(x, 1.0, 128, packed)
+
+    return product
+
+
+def onednn_integers(weight: Tensor, scales: Tensor) -> Product:
     packed = torch.ops.onednn.qlinear_prepack(weight, [128, weight.shape[1]])
     zero_points = torch.zeros(len(weight), dtype=torch.long)
     operator = torch.ops.onednn.qlinear_pointwise.default._op
     settings: tuple = (1.0, 128, packed, scales, zero_points, None, 1.0, 0, torch.float32, "none", [], "")
-    return lambda x: operator(x.view(torch.uint8) ^ 128, *settings)  # only unsigned inputs have a fast kernel
+    # Only unsigned inputs have a fast kernel.
+    return lambda x: operator(x.to(torch.int8).view(torch.uint8) ^ 128, *settings)
 
 
 def weighted_sums(table: Tensor, rows: Tensor, starts: Tensor, weights: Tensor) -> Tensor:
@@ -85,14 +109,19 @@ def has_bf16() -> bool:
     return has_onednn() and torch.cpu._is_avx512_bf16_supported()
 
 
+def is_exact(product: Callable[[Tensor, Tensor], Product], levels: int) -> bool:
+    weight, x = torch.full((32, 64), levels, dtype=torch.int8), torch.full((32, 64), 127.0)
+    return product(weight, torch.ones(32))(x)[0, 0].item() == 64 * 127 * levels
+
+
+@capability
+def has_vnni() -> bool:
+    return torch.cpu._is_vnni_supported() and is_exact(onednn_integers, 127)
+
+
 @capability
 def has_int8() -> bool:
-    """Without VNNI, the integer product overflows 16 bits."""
-    large = torch.full((32, 64), 127, dtype=torch.int8)
-    return (
-        torch.cpu._is_vnni_supported()
-        and integer_product(large, torch.ones(32))(large)[0, 0].item() == 64 * 127**2
-    )
+    return has_vnni() or (is_x86() and is_exact(fbgemm_integers, 63))
 
 
 def has_hooks(model: torch.nn.Module) -> bool:

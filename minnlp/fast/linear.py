@@ -15,6 +15,7 @@ from minnlp.fast.memory import aligned_zeros
 
 FLOAT32_ROUNDING = 2**-24
 DENSEST_SPARSE_INPUT = 0.15
+FEW_ROWS = 64
 
 
 def unpacked(weight: Tensor) -> Product:
@@ -90,19 +91,25 @@ def bf16(weight: Tensor) -> Product:
     return lambda x: product(x.bfloat16()).float()
 
 
-def quantise(x: Tensor) -> tuple[Tensor, Tensor]:
-    """int8 rows, and the scale [rows, 1] that brings each back to about x."""
-    scale = x.abs().amax(-1, keepdim=True).div_(127).clamp_(min=1e-30)
-    return (x / scale).round_().to(torch.int8), scale
+def quantise(x: Tensor, levels: int = 127) -> tuple[Tensor, Tensor]:
+    """Rows of whole numbers up to ±levels, and the scale [rows, 1] that brings each back to about x."""
+    scale = x.abs().amax(-1, keepdim=True).div_(levels).clamp_(min=1e-30)
+    return (x / scale).round_(), scale
 
 
 def int8(weight: Tensor) -> Product:
-    """Lossy: each row of the input and of the weight is rounded to 255 levels."""
-    integers, scales = quantise(weight)
-    integer_product = kernels.integer_product(integers, scales[:, 0])
+    """Lossy: each row of the input is rounded to 255 levels, and each of the weight to 255 or 127."""
+    integers, scales = quantise(weight, kernels.weight_levels())
+    integer_product = kernels.integer_product(integers.to(torch.int8), scales[:, 0])
 
     def product(x: Tensor) -> Tensor:
         rounded, scale = quantise(x)
         return integer_product(rounded).mul_(scale)
 
     return product
+
+
+def by_rows(weight: Tensor) -> Product:
+    """A few rows take as long as reading the weights does, and many as long as the arithmetic."""
+    for_few, for_many = on_first_use(exact, weight), on_first_use(packed, weight)
+    return lambda x: for_few(x) if x.numel() <= FEW_ROWS * x.shape[-1] else for_many(x)

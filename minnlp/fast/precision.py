@@ -51,9 +51,9 @@ def choose_product(config: Config, precision: str, pack: bool, path: str, weight
         return linear.bf16(weight) if precision == "bf16" else partial(F.linear, weight=weight)
     if not pack:
         return linear.unpacked(weight)
-    if path == "head":  # greedy decoding with the int8 shortlist never needs it
-        lossy = precision != "fp32" and kernels.has_bf16()
-        return linear.on_first_use(linear.bf16 if lossy else linear.packed, weight)
+    if path == "head":  # with the int8 shortlist it is rarely needed
+        is_lossy = precision != "fp32" and kernels.has_bf16()
+        return linear.on_first_use(linear.bf16, weight) if is_lossy else linear.by_rows(weight)
     if path.endswith("down") and config.activation == "relu":
         return linear.sparse(weight)
     return PRODUCTS[precision](weight)

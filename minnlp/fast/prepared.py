@@ -7,7 +7,6 @@ from torch import Tensor, nn
 
 from minnlp.fast.graphs import Graphs
 from minnlp.fast.head import FastHead
-from minnlp.fast.linear import exact, on_first_use
 from minnlp.fast.precision import choose_product
 from minnlp.fast.swapping import for_hooks, for_inference
 from minnlp.t5.model import T5
@@ -18,14 +17,14 @@ class Prepared:
 
     @torch.inference_mode(False)  # what is prepared outlives the caller's mode
     @torch.no_grad()
-    def __init__(self, model: T5, precision: str, pack: bool, lasting: bool) -> None:
-        """Without `pack`, the weights are read in place. `lasting` says that it will serve many calls."""
+    def __init__(self, model: T5, precision: str, pack: bool) -> None:
+        """Without `pack`, the weights are read in place."""
         self.model, self.precision, self.pack = model, precision, pack
         self.products = {
             path: choose_product(model.config, precision, pack, path, weight)
             for path, weight in linear_weights(model).items()
         }
-        self.head = FastHead(model.head.weight, self.products["head"], may_shortlist=pack or lasting)
+        self.head = FastHead(model.head.weight, self.products["head"], may_shortlist=pack)
 
     @cached_property
     def optimised(self) -> T5:
@@ -33,11 +32,7 @@ class Prepared:
 
     @cached_property
     def hooked(self) -> T5:
-        products, head = dict(self.products), self.model.head.weight
-        if self.pack and head.is_cpu and self.precision == "fp32":
-            # A hook gets every logit, of few rows, so the time goes into reading the head's weights.
-            products["head"] = on_first_use(exact, head)
-        return for_hooks(self.model, products)
+        return for_hooks(self.model, self.products)
 
     @cached_property
     def graphs(self) -> Graphs:

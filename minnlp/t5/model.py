@@ -121,7 +121,7 @@ class KeysValues(NamedTuple):
 
 
 class Attention(Hooked):
-    """Multi-head attention. `remember` makes the keys and values apart, so that they can be cached."""
+    """Multi-head attention. `remember` projects the keys and values first, so that they can be cached."""
 
     def __init__(self, config: Config) -> None:
         super().__init__()
@@ -254,7 +254,7 @@ class Decoder(Hooked):
         self.layers = nn.ModuleList(DecoderLayer(config) for _ in range(config.decoder_layers))
         self.norm = RMSNorm(config)
         self.dropout = nn.Dropout(config.dropout)
-        # A head tied to the embeddings, whose entries start at size 1, needs a smaller input.
+        # The original T5 reuses its embeddings, of standard deviation 1, as the head, so it scales the input.
         self.output_scale = config.d_model**-0.5 if config.scale_output else 1.0
 
     def remember(self, states: Tensor, mask: Tensor) -> Source:
@@ -299,7 +299,8 @@ class T5(Hooked):
     ) -> Tensor:
         """[batch, target] → [batch, target, d_model]. The ids continue whatever the caches hold.
 
-        The future is always masked, and with it any padding, so only packed rows need a `mask`.
+        The future is always masked, and with it any padding, so `mask` is only for rows that hold several
+        examples (finetuning/packing.py).
         """
         new_tokens = decoder_ids.shape[1]
         length, positions = caches[0].positions(new_tokens) if caches else (new_tokens, None)

@@ -17,8 +17,8 @@ from minnlp.fast.engine import Engine
 from minnlp.fast.head import FastHead
 from minnlp.fast.linear import exact
 from minnlp.fast.paged_decoder import PagedDecoder
+from minnlp.fast.single_decoder import SingleDecoder
 from minnlp.fast.swapping import for_inference
-from minnlp.t5.decoder import PlainDecoder
 from minnlp.t5.model import DotProduct, RMSNorm
 from tests.random_models import TINY, batches, best_ids, configs, decode, make_searches, random_model, seeds
 
@@ -231,7 +231,7 @@ def test_running_out_of_memory_shrinks_the_batch(monkeypatch):
 def test_a_stream_that_runs_out_of_memory_does_not_repeat_its_tokens(monkeypatch):
     steps = Engine(random_model()).run(make_searches(SOURCES[:1], min_new_tokens=4))
     next(steps)
-    monkeypatch.setattr(PlainDecoder, "step", Mock(side_effect=[torch.OutOfMemoryError]))
+    monkeypatch.setattr(SingleDecoder, "read", Mock(side_effect=[torch.OutOfMemoryError]))
     with pytest.raises(MinnlpError, match="no memory for one input"):
         next(steps)
 

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from minnlp.fast import kernels, linear
 from minnlp.fast.engine import Engine
-from minnlp.fast.head import FastHead, Int8Shortlist
+from minnlp.fast.head import FastHead
+from minnlp.fast.shortlist import Int8Shortlist
 from tests.random_models import TINY, best_ids, decode, random_model, seeds
 
 
@@ -21,6 +22,7 @@ def emulated_product(weight, scales):
 def integer_product(request, monkeypatch):
     if request.param == "emulated":
         monkeypatch.setattr(kernels, "integer_product", emulated_product)
+        monkeypatch.setattr(kernels, "weight_levels", lambda: 127)
         monkeypatch.setattr(kernels, "has_int8", lambda: True)
 
 
@@ -47,18 +49,20 @@ def test_the_shortlist_finds_winners_that_int8_cannot_tell_from_their_rivals(see
     torch.manual_seed(seed)
     sizes = torch.randn(32).mul(0.7).exp()
     weight, hidden = torch.randn(vocabulary, 32) * torch.rand(vocabulary, 1), torch.randn(16, 32) * sizes
+    weight, hidden = weight + torch.randn(32), hidden + sizes  # neither is centred
     winners = weight[(hidden @ weight.T).argmax(1)]
     rivals = winners.repeat(12, 1) + 3e-3 * torch.randn(16 * 12, 32)  # they differ by less than int8 sees
     weight = torch.cat([weight, rivals])
     logits = hidden.double() @ weight.double().T
-    found = Int8Shortlist(weight, sizes if well_guessed else torch.ones(32)).best(hidden)
-    assert found is not None
+    found = Int8Shortlist(weight, hidden if well_guessed else torch.randn(9, 32)).best(hidden)
+    if found is None and not well_guessed:
+        return  # bad examples may cost the speed, but never the answer
     torch.testing.assert_close(logits[torch.arange(16), found], logits.amax(1), atol=2e-5, rtol=0)
 
 
 @pytest.mark.usefixtures("integer_product")
 def test_the_shortlist_gives_up_where_its_bound_is_no_help():
-    shortlist = Int8Shortlist(torch.ones(3000, 8), torch.ones(8))
+    shortlist = Int8Shortlist(torch.ones(3000, 8), torch.ones(1, 8))
     assert shortlist.best(torch.randn(2, 8)) is None
     assert shortlist.best(torch.full((2, 8), torch.nan)) is None
 
@@ -76,7 +80,7 @@ def test_the_search_by_blocks_equals_topk(seed, vocabulary, k, rows):
 
 @pytest.mark.usefixtures("integer_product")
 def test_greedy_decoding_with_the_shortlist_gives_the_plain_ids(monkeypatch):
-    model, sources = random_model(replace(TINY, vocab_size=700)), [[3 + n, 9, 40 * n, 1] for n in range(12)]
+    model, sources = random_model(replace(TINY, vocab_size=700)), [[3 + n, 9, 12 * n, 1] for n in range(40)]
     best, answers = Int8Shortlist.best, []
     monkeypatch.setattr(Int8Shortlist, "best", lambda *args: answers.append(best(*args)) or answers[-1])
     found = decode(model, sources, Engine(model, private=True).run, scores=False, max_new_tokens=50)

@@ -45,7 +45,7 @@ def take_steps(decoder, searches):
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
 @pytest.mark.parametrize("copy", ["model", "optimised", "hooked"])
 def test_the_batched_decoder(model, precision, copy):
-    prepared = Prepared(model, precision, pack=True, lasting=True)
+    prepared = Prepared(model, precision, pack=True)
     with torch.inference_mode():
         take_steps(PlainDecoder(getattr(prepared, copy), 2**30, 64), make_searches(SOURCES, beams=3))
 
@@ -53,7 +53,7 @@ def test_the_batched_decoder(model, precision, copy):
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
 @torch.inference_mode()
 def test_the_step_that_a_graph_captures(model, precision):
-    optimised = Prepared(model, precision, pack=True, lasting=True).optimised
+    optimised = Prepared(model, precision, pack=True).optimised
     searches = make_searches(SOURCES[:1], beams=3)
     take_steps(GraphDecoder(Graphs(optimised), StaticStep(optimised, Shape.fitting(searches[0]))), searches)
 
@@ -61,7 +61,7 @@ def test_the_step_that_a_graph_captures(model, precision):
 @torch.inference_mode()
 def test_recording_attention(model):
     hooks = PatternHooks([(1, 2)])
-    optimised = with_pattern_hooks(Prepared(model, "fp32", True, True).optimised, hooks.by_layer)
+    optimised = with_pattern_hooks(Prepared(model, "fp32", pack=True).optimised, hooks.by_layer)
     take_steps(PlainDecoder(optimised, 2**30, 64), make_searches(SOURCES, beams=3))
     assert hooks.patterns[1].is_meta and hooks.patterns[1].shape == (3, TINY.heads, 1, 4)
 
