@@ -21,6 +21,9 @@ from minnlp.t5.hub import TOKENIZER_FILES
 WORD_START = "▁"
 MAX_SENTINELS = 100_000
 T5_NAMES = {"eos_token": "</s>", "unk_token": "<unk>", "pad_token": "<pad>"}
+T5_CLASSES = ("T5Tokenizer", "T5TokenizerFast")
+# These take their steps from tokenizer.json. transformers 5 has no mT5 class, and uses a general one for it.
+GENERAL_CLASSES = ("PreTrainedTokenizerFast", "TokenizersBackend", "MT5Tokenizer", "MT5TokenizerFast")
 # transformers gives ids in this order to named tokens that have none yet.
 NAME_ORDER = ("bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token")
 
@@ -89,9 +92,9 @@ class TokenizerFiles:
         self.cleans_up = bool(settings.get("clean_up_tokenization_spaces"))
         self.splits_special_tokens = bool(settings.get("split_special_tokens"))
         kind = settings.get("tokenizer_class") or self._json("config.json").get("tokenizer_class")
-        is_t5_class = kind in (None, "T5Tokenizer", "T5TokenizerFast")
-        # T5's class has its steps built in. Any other class takes them from tokenizer.json.
-        if not is_t5_class and not (pipeline and spells_out_t5_steps(pipeline)):
+        is_t5_class = kind is None or kind in T5_CLASSES
+        # Any other class has steps of its own built in, whatever tokenizer.json says.
+        if not (is_t5_class or (kind in GENERAL_CLASSES and spells_out_t5_steps(pipeline))):
             raise self._refusal(f"is a {kind}", "if it is T5's after all, set tokenizer_class to T5Tokenizer")
         count = min(settings.get("extra_ids", 100), MAX_SENTINELS) if is_t5_class else 0
         sentinels = [f"<extra_id_{number}>" for number in range(count)]

@@ -12,6 +12,7 @@ from transformers import AddedToken
 
 from minnlp import MinnlpError
 from minnlp.t5.tokenizer import Tokenizer
+from minnlp.t5.tokenizer_files import GENERAL_CLASSES
 from tests.t5.folders import edit_json, spiece_model, write_tokenizer
 
 NEW = ["{", "<hl>", "<hl", "cat", "ca", "Ｑ", "x²", "\n", "  ", "a b"]
@@ -103,12 +104,21 @@ def test_tokenizer_json_wins_over_spiece_model(tmp_path):
     assert_equal(tmp_path, ["The cat sat."])
 
 
-def test_the_general_class_is_taken_only_with_the_steps_of_t5(tmp_path):
+@pytest.mark.parametrize("kind", GENERAL_CLASSES)
+def test_a_general_class_is_taken_only_with_the_steps_of_t5(kind, tmp_path):
     saved_by_transformers(tmp_path)
-    edit_json(tmp_path / "tokenizer_config.json", tokenizer_class="PreTrainedTokenizerFast")
+    edit_json(tmp_path / "tokenizer_config.json", tokenizer_class=kind)
     assert_equal(tmp_path, ["The cat <extra_id_0> sat. ", " a  b"])
     edit_json(tmp_path / "tokenizer.json", post_processor=None)
-    with pytest.raises(MinnlpError, match="is a PreTrainedTokenizerFast"):
+    with pytest.raises(MinnlpError, match=f"is a {kind}"):
+        Tokenizer(tmp_path)
+
+
+@pytest.mark.parametrize("kind", ["ByT5Tokenizer", "CanineTokenizer", "AlbertTokenizer"])
+def test_a_class_with_steps_of_its_own_is_refused_beside_the_tokenizer_json_of_t5(kind, tmp_path):
+    saved_by_transformers(tmp_path)
+    edit_json(tmp_path / "tokenizer_config.json", tokenizer_class=kind)
+    with pytest.raises(MinnlpError, match=f"is a {kind}"):
         Tokenizer(tmp_path)
 
 
