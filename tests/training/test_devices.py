@@ -1,5 +1,7 @@
 """What training does on a GPU, as far as a CPU can tell: by fakes of torch.cuda, and on the meta device."""
 
+import inspect
+import sys
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -10,7 +12,7 @@ from torch import distributed
 from minnlp import MinnlpError, MinnlpWarning
 from minnlp.devices import choose_device
 from minnlp.errors import UsageError
-from minnlp.processes import nccl_group
+from minnlp.processes import join_processes, nccl_group
 from minnlp.tagging import crf
 from minnlp.tagging.network import Encoder, OutputLayer
 from minnlp.tagging.settings import ENCODERS, PRESETS
@@ -94,7 +96,7 @@ def test_processes_take_the_gpus_in_turn(gpus, monkeypatch, name, cards, expecte
 def test_nccl_is_used_only_if_it_exists_and_each_process_has_its_own_gpu(
     gpus, monkeypatch, has_nccl, others, expected
 ):
-    def all_gather_object(gathered, own):
+    def all_gather_object(gathered, own, group):
         gathered[:] = [own, others]
 
     gpus(A100, A100)
@@ -102,7 +104,39 @@ def test_nccl_is_used_only_if_it_exists_and_each_process_has_its_own_gpu(
     monkeypatch.setattr(distributed, "get_world_size", lambda: 2)
     monkeypatch.setattr(distributed, "all_gather_object", all_gather_object)
     monkeypatch.setattr(distributed, "new_group", lambda backend, timeout: backend)
-    assert nccl_group(torch.device("cuda:0")) == expected
+    assert nccl_group(torch.device("cuda:0"), None) == expected
+
+
+def test_a_callers_own_group_carries_nothing_and_is_left_as_it_was(monkeypatch):
+    """It may be NCCL's. Here it is gloo's, in one process that counts as two so that it sends things."""
+
+    def in_our_group(collective):
+        def checked(*arguments, **options):
+            group = inspect.signature(collective).bind(*arguments, **options).arguments.get("group")
+            assert group not in (None, distributed.group.WORLD) and distributed.get_backend(group) == "gloo"
+            used.add(group)
+            return collective(*arguments, **options)
+
+        return checked
+
+    used = set()
+    for name in ("all_reduce", "broadcast", "all_gather_object", "broadcast_object_list"):
+        monkeypatch.setattr(distributed, name, in_our_group(getattr(distributed, name)))
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    if sys.platform == "linux":
+        monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    distributed.init_process_group("gloo", store=distributed.HashStore(), rank=0, world_size=1)
+    try:
+        with join_processes(torch.device("cpu")) as alone:
+            processes, model = replace(alone, count=2), torch.nn.Linear(1, 1)
+            processes.broadcast_weights(model)
+            processes.sum_gradients(model)
+            assert (processes.sum(3), processes.gather(["a"]), processes.on_main(abs, -1)) == ([3], ["a"], 1)
+        assert distributed.is_initialized()
+        with pytest.raises(ValueError, match=r"(?i)process group"):  # ours has been destroyed
+            distributed.get_backend(*used)
+    finally:
+        distributed.destroy_process_group()
 
 
 def test_bf16_is_used_only_on_a_card_that_has_it(gpus):
