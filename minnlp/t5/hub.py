@@ -68,24 +68,36 @@ def fetch(name: str, update: bool = False) -> Path:
     """The model's folder in the hub's cache, which transformers shares.
 
     A model that is all there is used without the network, unless `update` is true or the name ends in
-    `@branch`. If the hub cannot be reached, whatever is in the cache has to do.
+    `@branch`. If the newest version cannot be had, `update` fails, and `@branch` warns and uses the cache.
     """
     import huggingface_hub as hub
 
     repository, _, revision = name.partition("@")
     repository = SHORT_NAMES.get(repository, repository)
-    update = update or not re.fullmatch("([0-9a-f]{40})?", revision)  # a commit never changes
+    is_commit = re.fullmatch("[0-9a-f]{40}", revision)  # which never changes
+    wants_newest = bool(update or revision) and not is_commit
     cached = None
     try:
         config = hub.try_to_load_from_cache(repository, "config.json", revision=revision or None)
         if isinstance(config, str) and not what_is_missing(Path(config).parent):
             cached = Path(config).parent
-        if cached and not update and not never_fetched(cached, repository):
+        if cached and not (update or wants_newest or never_fetched(cached, repository)):
             return cached
+        # snapshot_download falls back on the cache without a word, so the hub is asked first.
+        newest = hub.repo_info(repository, revision=revision or None).sha if wants_newest else None
         folder = Path(hub.snapshot_download(repository, revision=revision or None, allow_patterns=FILES))
+        if newest and folder.name != newest:
+            raise ConnectionError("it did not send the newest version")
     except Exception as error:  # the hub's client raises its own, its HTTP library's and the system's
         if not cached:
             raise MinnlpError(f"{name}: {explain(error)}") from error
+        if wants_newest and update and not hub.constants.HF_HUB_OFFLINE:
+            raise MinnlpError(
+                f"{name}: {explain(error)}. To copy the cached version instead, set HF_HUB_OFFLINE=1"
+            ) from error
+        if wants_newest:
+            doubt = f"{name}: using the cached version, which may be old ({explain(error)})"
+            warnings.warn(doubt, MinnlpWarning, stacklevel=4)
         folder = cached
     refuse_adapter(folder)
     if missing := what_is_missing(folder):

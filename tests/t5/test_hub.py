@@ -32,6 +32,9 @@ class Hub:
             raise self.error
         return self.refs.get(revision or "main", revision)
 
+    def repo_info(self, repository, revision):
+        return SimpleNamespace(sha=self.commit(revision))
+
     def list_repo_files(self, repository, revision):
         return [file.name for file in (self.root / self.commit(revision)).iterdir()]
 
@@ -57,6 +60,8 @@ def hub(tmp_path, monkeypatch):
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(huggingface_hub, "snapshot_download", hub.snapshot_download)
     monkeypatch.setattr(huggingface_hub, "list_repo_files", hub.list_repo_files)
+    monkeypatch.setattr(huggingface_hub, "repo_info", hub.repo_info)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
     with warnings.catch_warnings(action="error", category=MinnlpWarning):
         yield hub
 
@@ -110,7 +115,27 @@ def test_revisions_and_updates(hub):
     assert find_model(f"{NAME}@main").name == find_model(NAME).name == NEW
     assert find_model(f"{NAME}@v1").name == find_model(f"{NAME}@{OLD}").name == OLD
     hub.error = ConnectionError()
-    assert find_model(f"{NAME}@v1").name == OLD
+    assert find_model(f"{NAME}@{OLD}").name == OLD
+    with pytest.warns(MinnlpWarning, match="cached version, which may be old"):
+        assert find_model(f"{NAME}@v1").name == OLD
+
+
+@pytest.mark.parametrize(
+    ("error", "message"),
+    [(http_error(errors.HfHubHTTPError, 429), "limiting your rate"), (None, "did not send the newest")],
+)
+def test_download_copies_an_old_version_only_if_asked_to(hub, monkeypatch, error, message):
+    cached = find_model(NAME)
+    hub.refs["main"], hub.error = NEW, error
+    # The real client answers from its cache when the hub fails.
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", lambda *_, **__: str(cached))
+    with pytest.raises(MinnlpError, match=f"{message}.*set HF_HUB_OFFLINE=1"):
+        download(NAME)
+    assert not (hub.root / "weights").exists()
+    assert (download(f"{NAME}@{OLD}") / "config.json").exists()
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    with pytest.warns(MinnlpWarning, match="may be old"):
+        assert (download(NAME) / "config.json").exists()
 
 
 def test_download_copies_the_newest_files_and_overwrites_no_other_model(hub):
