@@ -116,6 +116,8 @@ def test_places_are_the_lines_that_rows_start_on(save):
         ("-,-\nIt is small.,Este mică.\n", False),
         ("Da.,No.\nIt is small.,Este mică.\n", False),
         ("good,fine film\nbad,dull plot\n" * 2, False),
+        ("She speaks German to her children,Sie spricht Deutsch mit ihren Kindern\nYes.,Ja.\n", False),
+        ("0,1\n0,5\n1,7\n", False),
         ("Deutsch,Englisch\nja,yes\n", True),
         ("Hello.,\nYes.,Da.\nNo.,Nu.\n", False),
         ("Klasse,Inhalt\n1,Gut\n2,Schlecht\n", True),
@@ -149,6 +151,14 @@ def test_header_can_be_stated_or_hinted(save):
         "Introduction,Introducere\nIt is small.,Este mică.\nIt is red.,Este roșie.\n",
         "urgent,Help\n" + "".join(f"{'ab'[i % 2]},This is message {i}.\n" for i in range(30)),
         "How many stars do you give it?,Why?\n1,Dull.\n5,Fine.\n",
+        '"Text auf Deutsch (Original, 2020)",Text auf Englisch (neu)\nJa.,Yes.\nNein.,No.\n',
+        "Deutscher Wortlaut aus dem Jahr 2020,English\nJa.,Yes.\nNein.,No.\n",
+        "Target as the editor left it,Source as it came to us\nJa.,Yes.\nNein.,No.\n",
+        "Category that the first reader chose,Message as it was sent\na,Fine.\nb,Dull.\n",
+        "0,1\nJa.,Yes.\nNein.,No.\n",
+        "1,2\nJa.,Yes.\nNein.,No.\n",
+        ",0,1\n0,Ja.,Yes.\n1,Nein.,No.\n",
+        "0,1\n0,Dull.\n1,Fine.\n",
     ],
 )
 def test_a_first_row_that_could_be_either_is_asked_about(save, text):

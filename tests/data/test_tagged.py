@@ -1,5 +1,6 @@
 import gzip
 import json
+from itertools import chain
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -150,6 +151,8 @@ SENTENCE_TAGS = [["DET", "NOUN", "VERB"], ["NOUN", "PUNCT", "NOUN"], ["NUM", "NO
         ("word,tag,note\n", "{quoted},{tag},checked\n", "\n"),
         ("", "doc7 {number} {word} {tag}\n", "\n"),
         ("tag,word,sentence_id\n", "{tag},{quoted},{sentence}\n", ""),
+        ("word,tag,utterance\n", "{quoted},{tag},u{sentence}\n", ""),
+        ("", "{word}\t{sentence}\t{tag}\n", ""),
     ],
 )
 def test_spreadsheets_and_sentence_ids(read, header, row, between):
@@ -166,6 +169,22 @@ def test_spreadsheets_and_sentence_ids(read, header, row, between):
     assert contents(file) == (SENTENCES, SENTENCE_TAGS) and tagged_format(file.lines) == "columns"
     changed = file.retagged([[tag.replace("PUNCT", "SYM") for tag in tags] for tags in SENTENCE_TAGS])
     assert changed == [line.replace("PUNCT", "SYM") for line in file.lines]
+
+
+@pytest.mark.parametrize("ids", ["1 1 1 2 2 2 3 3", "s9 s9 s9 s10 s10 s10 s4 s4", "1 2 3 1 2 3 1 2"])
+def test_ids_in_the_last_column_are_never_taken_for_tags(read, ids):
+    rows = zip(chain(*SENTENCES), chain(*SENTENCE_TAGS), ids.split(), strict=True)
+    text = "".join("\t".join(row) + "\n" for row in rows)
+    with pytest.raises(MinnlpError, match=r"column 3 seems to number the sentences or the words.*--tag"):
+        read(text)
+    assert contents(read(text, tag="2")) == (SENTENCES, SENTENCE_TAGS)
+    with_index = "".join(f"{number}\t{line}" for number, line in enumerate(text.splitlines(keepends=True)))
+    assert contents(read(with_index, tag="3")) == (SENTENCES, SENTENCE_TAGS)
+    assert contents(read(text, tag="3"))[1] == contents(read("word\tpos\tlabel\n" + text))[1] == [ids.split()]
+
+
+def test_tags_may_be_numbers(read):
+    assert contents(read("a X 0\nb X 1\nc X 0\nd X 0\ne X 1\nf X 2\ng X 0\n"))[1] == [list("0100120")]
 
 
 def test_an_empty_row_does_not_end_a_sentence_that_has_an_id(read):

@@ -41,6 +41,16 @@ def is_common_name(name: str, codes: dict[str, str] = CODES) -> bool:
     return is_named(name, COMMON_NAMES) or language_of(name, codes) is not None
 
 
+def subjects_of(description: str) -> set[str]:
+    """The languages and common names among its words: "de" and "text" for "Deutscher Text von 2020"."""
+    codes, words = international_codes(), words_of(description)
+    stems = {word[: len(word) - ending] for word in words for ending in (0, 1, 2)}
+    # Shorter names, such as "it" and "fin", are everyday words too.
+    return {
+        codes.get(stem, stem) for stem in stems if len(stem) > 3 and (stem in codes or stem in COMMON_NAMES)
+    }
+
+
 @cache
 def international_codes() -> dict[str, str]:
     """`CODES` with three-letter codes and with names in other languages: deu, Deutsch, allemand."""

@@ -7,6 +7,7 @@ evidence, and where there is none the reader stops and asks.
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import combinations
 
 from minnlp.data.tables.column_names import (
     COMMON_NAMES,
@@ -14,11 +15,13 @@ from minnlp.data.tables.column_names import (
     international_codes,
     is_common_name,
     is_named,
+    subjects_of,
 )
 from minnlp.data.tables.rows import Row, fold
 from minnlp.errors import MinnlpError
 
 MAX_TITLE_ROWS = 20
+MAX_DESCRIPTION_WORDS = 15
 MISSING_VALUES = ("n/a", "#n/a", "na", "nan", "none", "null", "unknown")
 NUMBER = re.compile(r"\s*[-+]?\d[\d.,]*([eE][-+]?\d+)?\s*")
 UNIT = re.compile(r"\s*(\([^()]{1,20}\)|\[[^][]{1,20}\]|[%$€£#°]|°[CF]|[kmc]?[gm]|m?s|EUR|USD)\s*")
@@ -124,9 +127,11 @@ def is_note(sample: list[Row], index: int, header: int) -> bool:
 def judge_first_row(sample: list[Row], top: int) -> bool:
     """Whether a row that does not have two familiar names is a header."""
     cells, rows = sample[top].cells, [row.cells for row in sample]
+    below = [row for row in rows[top:] if row != cells]
+    if numbers_the_columns(cells, below):
+        raise header_or_data(sample[top])
     if recurring(cells, rows):
         return False
-    below = [row for row in rows[top:] if row != cells]
     columns = {cell: column_of(below, i) for i, cell in enumerate(cells) if cell.strip()}
     labels = [cell for cell, column in columns.items() if holds_numbers(column) or holds_classes(column)]
     above_numbers = any(holds_numbers(columns[cell]) and not NUMBER.fullmatch(cell) for cell in columns)
@@ -140,12 +145,41 @@ def judge_first_row(sample: list[Row], top: int) -> bool:
             return True
         if cells in rows[top + 1 :]:
             return False
-    elif not above_numbers:
+    elif not above_numbers and not describes_the_columns(cells):
         return False
-    raise MinnlpError(
-        f"{sample[top].place}: cannot tell whether {', '.join(map(repr, cells)):.80} is a header or data; "
+    raise header_or_data(sample[top])
+
+
+def header_or_data(row: Row) -> MinnlpError:
+    return MinnlpError(
+        f"{row.place}: cannot tell whether {', '.join(map(repr, row.cells)):.80} is a header or data; "
         "add --header or --no-header"
     )
+
+
+def numbers_the_columns(cells: list[str], below: list[list[str]]) -> bool:
+    """Whether the cells count up above a column of text, as pandas writes for columns that have no names."""
+    numbers = {index: cell.strip() for index, cell in enumerate(cells) if cell.strip()}
+    counts = [[str(start + step) for step in range(len(numbers))] for start in (0, 1)]
+    return list(numbers.values()) in counts and any(
+        not NUMBER.fullmatch(cell) for index in numbers for cell in column_of(below, index)
+    )
+
+
+def describes_the_columns(cells: list[str]) -> bool:
+    """Whether two phrases each name a language or a kind of column that the other does not.
+
+    A text and its translation would name the same ones.
+    """
+    phrases = [
+        cell
+        for cell in cells
+        if any(map(str.isalpha, cell))
+        and len(cell.split()) <= MAX_DESCRIPTION_WORDS
+        and not SENTENCE_END.search(cell)
+    ]
+    subjects = {frozenset(subjects_of(phrase)) for phrase in phrases} if len(phrases) > 1 else set()
+    return any(one - other and other - one for one, other in combinations(subjects, 2))
 
 
 def could_be_name(cell: str) -> bool:

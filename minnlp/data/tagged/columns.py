@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from minnlp.data.tables.rows import SAMPLE_ROWS
 from minnlp.data.tagged.cells import cell_spans, cells_of, quoted
@@ -43,7 +43,6 @@ class Columns:
         ids = self.id_columns()
         self.sentence_ids = [index for index in ids if is_sentence_id(self.sample[index])]
         self.word_numbers = [index for index in ids if counts_up(self.sample[index])]
-        self.ids_end_sentences = self.changes_id_within_block()
         usual_word, usual_tag = self.usual_columns(ids)
         self.word = self.find(word, usual_word, WORD_NAMES, self.width)
         if usual_tag == self.word:  # the words were chosen from the column that usually holds the tags
@@ -51,6 +50,12 @@ class Columns:
         # Tags can go into a new last column. Where there is no choice of tags, any name means them.
         self.tag = self.find(tag, usual_tag, [tag.lower()] if tag and self.width <= 2 else [], self.width + 1)
         refuse_same_column(self.word, self.tag, name)
+        others = [index for index in range(len(self.sample)) if index not in (*ids, self.word, self.tag)]
+        self.tag_is_in_doubt = tag is None and bool(others) and self.tags_could_be_ids()
+        if not self.shows_sentence_ends():  # then any column may show them
+            self.sentence_ids = [index for index in others if numbers_sentences(self.sample[index])]
+            self.word_numbers += [index for index in others if numbers_words(self.sample[index])]
+        self.ids_end_sentences = self.changes_id_within_block()
 
     def id_columns(self) -> list[int]:
         """Those that number the sentences or the words: the leading ones, and those that the header names."""
@@ -63,6 +68,20 @@ class Columns:
                 break
             ids.append(index)
         return ids
+
+    def tags_could_be_ids(self) -> bool:
+        if self.tag == self.width or (self.names and any(self.names[self.tag] in each for each in TAG_NAMES)):
+            return False
+        return numbers_sentences(self.sample[self.tag]) or numbers_words(self.sample[self.tag])
+
+    def shows_sentence_ends(self) -> bool:
+        """By the ID columns found so far, or by empty rows. Numbers that never repeat only count the rows."""
+        numbers = [self.sample[index] for index in self.word_numbers]
+        if self.sentence_ids or any(len(set(column)) < len(column) for column in numbers):
+            return True
+        lines = self.lines[self.start : self.start + SAMPLE_ROWS]
+        runs = groupby(any(cells_of(line, self.separator)) for line in lines)
+        return sum(is_filled for is_filled, _ in runs) > 1
 
     def changes_id_within_block(self) -> bool:
         """Then IDs alone end sentences, and an empty row ends none. Otherwise they may be documents' IDs."""
@@ -102,6 +121,11 @@ class Columns:
         )
 
     def sentences(self) -> Iterator[list[Word]]:
+        if self.tag_is_in_doubt:
+            raise MinnlpError(
+                f"{self.name}: column {self.tag + 1} seems to number the sentences or the words; "
+                "give the number of the tags' column with --tag"
+            )
         words: list[Word] = []
         last_ids: dict[int, str] = {}
         has_ids, is_first = self.sentence_ids or self.word_numbers, not self.header
@@ -192,6 +216,21 @@ def counts_up(column: Column) -> bool:
     steps = [(int(a), int(b)) for a, b in pairwise(column) if NUMBER.fullmatch(a) and NUMBER.fullmatch(b)]
     restarts = any(b < a for a, b in steps) and all(b == a + 1 or b <= 1 for a, b in steps)
     return restarts or 2 * sum(b == a + 1 for a, b in steps) >= len(column)
+
+
+def numbers_sentences(column: Column) -> bool:
+    """Surer than `is_sentence_id`: the cells differ only in their digits, and none comes back later."""
+    runs = [cell for cell, _ in groupby(filter(None, column))]
+    shapes = {NUMBER.sub("0", cell) for cell in runs}
+    return is_sentence_id(column) and len(shapes) == 1 and "0" in shapes.pop() and len(set(runs)) == len(runs)
+
+
+def numbers_words(column: Column) -> bool:
+    """Surer than `counts_up`, which tags such as 0 and 1 can pass: it rises by one more often than not."""
+    if not all(map(NUMBER.fullmatch, column)):
+        return False
+    steps = list(pairwise(map(int, column)))
+    return most(b == a + 1 for a, b in steps) and all(b == a + 1 or b <= 1 for a, b in steps)
 
 
 def holds_tags(column: Column) -> bool:
