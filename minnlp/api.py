@@ -32,7 +32,7 @@ from minnlp.t5.generation_config import GenerationConfig
 from minnlp.t5.hub import find_model
 from minnlp.t5.model import T5
 from minnlp.t5.prefixes import TextTask
-from minnlp.t5.tokenizer import Tokenizer, before_clean_up_can_reach
+from minnlp.t5.tokenizer import Tokenizer, without_unfinished_ending
 
 if TYPE_CHECKING:
     from minnlp.internals.edits import Edit
@@ -392,7 +392,7 @@ class Pipeline:
             ids, log_probability = (search.live or search.finished)[0]
             text = self.decode(ids, search.settings.raw)
             if search.settings.raw and search.live:
-                text = before_clean_up_can_reach(text)
+                text = without_unfinished_ending(text)
             yield Token(ids[-1], text[len(shown) :], log_probability - so_far)
             shown, so_far = max(shown, text, key=len), log_probability
 

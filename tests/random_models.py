@@ -7,10 +7,10 @@ from minnlp.decoding import scheduler
 from minnlp.decoding.beam import BeamSearch
 from minnlp.decoding.search import Search
 from minnlp.decoding.settings import Settings
+from minnlp.t5.cached_decoder import PlainDecoder
 from minnlp.t5.checkpoint import stored_name
 from minnlp.t5.config import END, Config
 from minnlp.t5.config_file import config_as_json
-from minnlp.t5.decoder import PlainDecoder
 from minnlp.t5.model import T5
 
 TINY = Config(

@@ -19,7 +19,7 @@ from minnlp.classification.ngrams import Ngrams
 from minnlp.classification.words import WordCounts
 from minnlp.data.files import atomic_path, make_folder, write_json
 from minnlp.metrics.classes import ClassReport, class_report
-from minnlp.training.stored import stored_config
+from minnlp.training.open_model_folder import stored_config
 
 FORMAT_VERSION = 1
 CONFIG, WEIGHTS = "classifier.json", "model.safetensors"

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from minnlp.decoding.constraints import constrain
-from minnlp.decoding.decoder import Decoder
+from minnlp.decoding.model_interface import Decoder
 from minnlp.decoding.sampling import draw, sampling_weights, uniform
 from minnlp.decoding.search import Options, Search
 from minnlp.errors import MinnlpError

@@ -12,7 +12,7 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from minnlp.decoding.decoder import Decoder
+from minnlp.decoding.model_interface import Decoder
 from minnlp.decoding.scheduler import propose
 from minnlp.decoding.search import Hypothesis, Search
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from minnlp.decoding import scheduler, speculative
-from minnlp.decoding.decoder import Decoder
+from minnlp.decoding.model_interface import Decoder
 from minnlp.decoding.search import Search
 from minnlp.devices import free_memory
 from minnlp.errors import MinnlpError
@@ -25,7 +25,7 @@ from minnlp.fast.recording import AttentionRecorder, Heads, PatternHooks
 from minnlp.fast.single_decoder import SingleDecoder
 from minnlp.fast.swapping import for_hooks, with_pattern_hooks
 from minnlp.fast.threads import in_threads
-from minnlp.t5.decoder import PlainDecoder, cache_bytes_per_token
+from minnlp.t5.cached_decoder import PlainDecoder, cache_bytes_per_token
 from minnlp.t5.model import T5
 
 CACHED_TOKENS = 15_000  # on a CPU: 350 MiB for t5-small

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from minnlp.decoding.decoder import Head
+from minnlp.decoding.model_interface import Head
 from minnlp.decoding.search import Search
 from minnlp.errors import MinnlpWarning
 from minnlp.t5.batch import pad

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from minnlp.decoding.decoder import Head
+from minnlp.decoding.model_interface import Head
 from minnlp.fast import kernels
 from minnlp.fast.kernels import Product
 from minnlp.fast.shortlist import BLOCK, Int8Shortlist

@@ -8,14 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from minnlp.decoding.decoder import Head
+from minnlp.decoding.model_interface import Head
 from minnlp.decoding.search import Search
 from minnlp.fast.paged_attention import PagedAttention
 from minnlp.fast.paged_cache import PAGE, PagedCache, pages_for
 from minnlp.fast.swapping import swap_at
 from minnlp.t5.batch import pad
+from minnlp.t5.cached_decoder import cache_bytes_per_token
 from minnlp.t5.config import START
-from minnlp.t5.decoder import cache_bytes_per_token
 from minnlp.t5.hooks import HookFunction
 from minnlp.t5.model import T5, Source, apply_mask
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from minnlp.decoding import scheduler
-from minnlp.decoding.decoder import Decoder
+from minnlp.decoding.model_interface import Decoder
 from minnlp.decoding.search import Search
 from minnlp.errors import UsageError, require
 from minnlp.t5.batch import pad, shift_right

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from minnlp.t5.decoder import PlainDecoder
+from minnlp.t5.cached_decoder import PlainDecoder
 
 
 class SingleDecoder(PlainDecoder):

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from minnlp.errors import MinnlpError
-from minnlp.finetuning.fitting import fit
+from minnlp.finetuning.missing_letters import replace_missing_letters
 from minnlp.t5.config import UNKNOWN
 from minnlp.t5.prefixes import TextTask
 from minnlp.training.fingerprint import digest
@@ -65,8 +65,10 @@ class Corpus:
             return []
         folded = False
         if self.task.target:
-            source, source_folded = fit(standardise(source, self.task.source), self.alphabet)
-            target, target_folded = fit(
+            source, source_folded = replace_missing_letters(
+                standardise(source, self.task.source), self.alphabet
+            )
+            target, target_folded = replace_missing_letters(
                 self._restorable.sub(GAP, standardise(target, self.task.target)), self.alphabet
             )
             folded = source_folded or target_folded

@@ -18,7 +18,7 @@ from minnlp.internals.hooking import hooking
 from minnlp.internals.names import all_names, select
 from minnlp.internals.trace import Trace, check_trace
 from minnlp.internals.tracing import Prompt
-from minnlp.t5.decoder import PlainDecoder
+from minnlp.t5.cached_decoder import PlainDecoder
 from minnlp.t5.model import T5
 
 if TYPE_CHECKING:

@@ -23,8 +23,8 @@ from minnlp.internals.hooking import head_results, hooking
 from minnlp.internals.names import Globs, all_names, axes_of, axis_sizes, select, token_axes
 from minnlp.internals.trace import Candidate, Trace
 from minnlp.t5.batch import pad, shift_right
+from minnlp.t5.cached_decoder import PlainDecoder
 from minnlp.t5.config import END, START, Config
-from minnlp.t5.decoder import PlainDecoder
 from minnlp.t5.hooks import padding_allowed
 from minnlp.t5.model import T5
 

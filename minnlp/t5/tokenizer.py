@@ -189,6 +189,6 @@ def marked(word: str) -> str:
     return WORD_START + word.removeprefix(WORD_START)
 
 
-def before_clean_up_can_reach(text: str) -> str:
+def without_unfinished_ending(text: str) -> str:
     """The text without an ending such as ` n'`, from which later tokens may still remove a space."""
     return re.sub(r" [ 'nvr]*\Z", "", text)

@@ -20,7 +20,7 @@ from minnlp.tagging.network import Network
 from minnlp.tagging.reports import TagReport, tag_report
 from minnlp.tagging.settings import TaggerSettings
 from minnlp.tagging.tags import TagSet
-from minnlp.training.stored import stored_config
+from minnlp.training.open_model_folder import stored_config
 
 CONFIG = "tagger.json"
 

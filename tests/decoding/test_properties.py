@@ -13,8 +13,8 @@ from minnlp.decoding.beam import BeamSearch
 from minnlp.decoding.naive import beam_search, naive_greedy
 from minnlp.decoding.settings import Settings
 from minnlp.errors import UsageError
+from minnlp.t5.cached_decoder import PlainDecoder
 from minnlp.t5.config import END, START
-from minnlp.t5.decoder import PlainDecoder
 from tests.random_models import TINY, batches, best_ids, configs, decode, make_searches, random_model, seeds
 
 SOURCES = [[3 + (7 * n + 3 * i) % 17 for i in range(2 + n)] + [END] for n in range(8)]

@@ -19,8 +19,8 @@ from minnlp.internals import add, zero
 from minnlp.internals.edits import mask_of
 from minnlp.internals.hooking import hooking
 from minnlp.internals.lenses import direct_shares, read_stream
+from minnlp.t5.cached_decoder import PlainDecoder
 from minnlp.t5.config import END
-from minnlp.t5.decoder import PlainDecoder
 from tests.random_models import TINY, make_searches, random_model
 
 SOURCES = [[5, 6, 7, 1], [4, 1]]

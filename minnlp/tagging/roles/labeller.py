@@ -28,7 +28,7 @@ from minnlp.tagging.roles.network import Contexts, RoleNetwork
 from minnlp.tagging.roles.reports import VERB, RoleReport, role_report
 from minnlp.tagging.roles.settings import RoleSettings
 from minnlp.tagging.tags import TagSet
-from minnlp.training.stored import stored_config
+from minnlp.training.open_model_folder import stored_config
 
 CONFIG = "roles.json"
 NO_SENSE = "Y"  # a predicate that we found; its sense is not predicted

@@ -8,7 +8,7 @@ from minnlp.course.checker.case import Case, check, demand
 from minnlp.course.checker.tensors import tensor
 from minnlp.decoding import constraints
 from minnlp.decoding.beam import BeamSearch
-from minnlp.decoding.decoder import Head
+from minnlp.decoding.model_interface import Head
 from minnlp.decoding.search import Hypothesis, Options
 from minnlp.decoding.settings import Settings
 

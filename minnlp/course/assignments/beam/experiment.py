@@ -12,9 +12,9 @@ from minnlp.decoding.beam import BeamSearch
 from minnlp.decoding.search import Search
 from minnlp.decoding.settings import Settings
 from minnlp.metrics.bleu_score import bleu
+from minnlp.t5.cached_decoder import PlainDecoder
 from minnlp.t5.checkpoint import load_model
 from minnlp.t5.config import END
-from minnlp.t5.decoder import PlainDecoder
 from minnlp.t5.hub import find_model
 from minnlp.t5.tokenizer import Tokenizer
 

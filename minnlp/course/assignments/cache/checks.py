@@ -12,7 +12,7 @@ from minnlp.decoding import naive
 from minnlp.decoding.search import Hypothesis, Search
 from minnlp.decoding.settings import Settings
 from minnlp.t5.cache import KeyValueCache
-from minnlp.t5.decoder import PlainDecoder
+from minnlp.t5.cached_decoder import PlainDecoder
 
 START = 0
 

@@ -12,9 +12,9 @@ from minnlp.decoding import scheduler
 from minnlp.decoding.naive import naive_greedy
 from minnlp.decoding.search import Search
 from minnlp.decoding.settings import Settings
+from minnlp.t5.cached_decoder import PlainDecoder
 from minnlp.t5.checkpoint import load_model
 from minnlp.t5.config import END, START
-from minnlp.t5.decoder import PlainDecoder
 from minnlp.t5.hub import find_model
 from minnlp.t5.model import T5
 from minnlp.t5.tokenizer import Tokenizer

@@ -1,4 +1,4 @@
-"""Fits a training text to the characters that the vocabulary has."""
+"""Replaces the letters of a training text that the vocabulary lacks."""
 
 import re
 
@@ -10,7 +10,7 @@ from minnlp.translation.alphabet import GAP, WORD, Alphabet, compose
 MARKUP = regex.compile(r"</?\w[\w-]*(?: [\w-]+=\"[^\"<>]*\")*/?>|\{\{?[\w.]*\}\}?")
 
 
-def fit(text: str, alphabet: Alphabet) -> tuple[str, bool]:
+def replace_missing_letters(text: str, alphabet: Alphabet) -> tuple[str, bool]:
     """The text with near letters, or else a GAP, for the missing ones, and whether any near one was used."""
     if "<" not in text and alphabet.has_all_of(text):
         return text, False

@@ -6,7 +6,7 @@ from itertools import islice
 import torch
 from torch import Tensor
 
-from minnlp.decoding.decoder import Head
+from minnlp.decoding.model_interface import Head
 from minnlp.decoding.search import Search
 from minnlp.t5.batch import pad
 from minnlp.t5.cache import KeyValueCache
