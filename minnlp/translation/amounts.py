@@ -89,13 +89,14 @@ def punctuate(words: Sequence[Word], place: int, written: str, source: str, targ
     amount = amount_of(number, source)
     if amount is None:  # such as 1.2.3
         return number
-    is_measure = before in SIGNS or unit_after(words, place) is not None
+    after = words[place + 1].text if place + 1 < len(words) else ""
+    is_measure = before in SIGNS or after in ("%", "percent", "per") or unit_after(words, place) is not None
     # A version or a time, such as 3.11, can stay as it is: no reader takes it for another amount.
     may_be_label = "," not in number and amount_of(number, target) is None and not is_measure
     follows_name = before.lower() in LABELS or (place > 1 and before.istitle())
     if may_be_label and (follows_name or written == number):
         return number
-    return written if amount_of(written, target) == amount else localise(number, source, target)
+    return written if number.isdecimal() else localise(number, source, target)
 
 
 def loses_sign(words: Sequence[Word], aligned: Aligned) -> bool:

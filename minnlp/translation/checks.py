@@ -49,7 +49,7 @@ class Fault(Enum):
 
 
 FATAL = {Fault.INVENTION, Fault.LOOP}  # the source is better than such a translation
-MINOR = {Fault.STUTTER, Fault.DOUBT}  # worth one more round, and no warning
+MINOR = {Fault.STUTTER, Fault.DOUBT}  # worth one more round in a short sentence, and no warning
 
 
 def check_words(source: Sequence[Word], output: Sequence[Word], task: TextTask) -> set[Fault]:

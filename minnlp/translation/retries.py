@@ -47,7 +47,7 @@ def methods_for(
     faults: set[Fault], words: Sequence[Word], language: str | None, is_last: bool
 ) -> list[Method]:
     """What to try next. There are two rounds, as each takes the time of at least one sentence."""
-    if faults <= (MINOR if is_last else set()):
+    if faults <= (MINOR if is_last or len(words) >= LONG else set()):
         return []
     frames = ENGLISH_FRAMES if language == "en" else NEUTRAL_FRAMES
     can_be_cut, is_long = len(cuts_for(words, Method(parts=2))) > 2, len(words) >= LONG

@@ -74,9 +74,12 @@ class Sentence:
             else self.alphabet.spell(standardise(word.text, self.task.source))
             for word in self.words
         ]
-        for first, last in [(0, len(texts))] if method.plain_case else self.capitals:
+        for first, last in self.capitals:
             texts[first:last] = [capitals.ordinary_case(text, self.tokenizer) for text in texts[first:last]]
-            texts[0] = capitals.with_capital(texts[0]) if first == 0 else texts[0]
+        if method.plain_case:
+            texts = [text.lower() if capitals.is_common(text, self.tokenizer) else text for text in texts]
+        if method.plain_case or self.words[0].text[0].isupper():
+            texts[0] = capitals.with_capital(texts[0])
         texts = [SHORTENED.get(text.lower(), text) if text[-1] == "." else text for text in texts]
         words = [Word(" " * bool(word.space), text) for word, text in zip(self.words, texts, strict=True)]
         return stand_ins.substitute(words, self.masks, numbers_too=method.hides_numbers)

@@ -31,7 +31,7 @@ def outcome(t5, write, source):
     ("source", "written", "expected"),
     [
         ("We paid 1,250 euros.", "Wir zahlten 1,250 Euro.", "Wir zahlten 1.250 Euro."),
-        ("We paid 1,250 euros.", "Wir zahlten 1 250 Euro.", "Wir zahlten 1 250 Euro."),
+        ("We paid 1,250 euros.", "Wir zahlten 1 250 Euro.", "Wir zahlten 1.250 Euro."),
         ("We paid €19.99 there.", "Wir zahlten €19.99 dort.", "Wir zahlten €19,99 dort."),
         ("We use version 2.5 now.", "Wir nutzen Version 2,5 nun.", "Wir nutzen Version 2.5 nun."),
         ("We walked 12 miles.", "Wir gingen 12 km.", "Wir gingen 12 Meilen."),
