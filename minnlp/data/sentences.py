@@ -77,7 +77,9 @@ def ends_sentence(
     is_ordinal = language == "de" and stem.isdigit() and len(stem) <= 2
     if stem in ABBREVIATIONS or is_ordinal or re.fullmatch(r"([^\W\d]\.)*[^\W\d]", stem):
         return next_word[0] in OPENERS and not following.endswith(".")
-    may_be_abbreviation = is_cased and starts_lower and ("." in stem or (stem.isalpha() and 3 <= len(stem) <= 5))
+    may_be_abbreviation = (
+        is_cased and starts_lower and ("." in stem or (stem.isalpha() and 3 <= len(stem) <= 5))
+    )
     return not may_be_abbreviation or next_word[0].capitalize() in OPENERS
 
 

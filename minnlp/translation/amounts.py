@@ -77,7 +77,7 @@ def keep_amounts(words: Sequence[Word], aligned: Aligned, source: str | None, ta
         if source in SEPARATORS and target in SEPARATORS:
             aligned.rewrite(index, punctuate(words, place, aligned.words[index].text, source, target))
             keep_unit(words, unit_after(words, place), aligned, unit_after(aligned.words, index), target)
-    if source == "en" and target in SEPARATORS:  # as in "square feet" and "three hundred feet"
+    if has_all and source == "en" and target in SEPARATORS:  # as in "square feet" and "three hundred feet"
         for place in (place for place, word in enumerate(words) if word.text.lower() in IMPERIAL):
             for index in np.flatnonzero(aligned.weights[:, place] > CLEAR_LINK).tolist():
                 keep_unit(words, place, aligned, index, target)

@@ -9,9 +9,10 @@ import numpy as np
 
 from minnlp.translation.prose import Piece
 from minnlp.translation.protect import IMPLIED_BREAK, IMPLIED_SPACE, MASK, Masked, Tag
-from minnlp.translation.words import Aligned, Word, best_run, join_words
+from minnlp.translation.words import CLEAR_LINK, Aligned, Weights, Word, best_run, join_words
 
 NO_IMPLIED = str.maketrans("", "", IMPLIED_BREAK + IMPLIED_SPACE)
+LITTLE = 3  # letters, in an article or a preposition
 NEIGHBOURS = 50  # a tag may move past this many of its siblings
 
 
@@ -93,6 +94,8 @@ class Projection:
         if not inside:
             return (self.point(max(start, first), free),) * 2
         gains = aligned.belonging(inside[0], inside[-1] + 1)
+        if len(words[inside[0]].text) > LITTLE:
+            pass_over_articles(gains, aligned, inside[0])
         if not any(
             words[index].is_punctuation for index in inside
         ):  # then it may hold some, but gains nothing
@@ -108,6 +111,17 @@ class Projection:
                     (gains[usable][left:right].sum(), spans[usable[left]][0], spans[usable[right - 1]][1])
                 )
         return max(options)[1:] if options else fit(spans[-1][1], spans[-1][1], free)
+
+
+def pass_over_articles(gains: Weights, aligned: Aligned, source: int) -> None:
+    """An article that the source lacks looks at its noun, often harder than the noun's translation does."""
+    words = aligned.words
+    for index in np.flatnonzero(aligned.weights[:, source] > CLEAR_LINK).tolist():
+        noun = index
+        while noun < len(words) and len(words[noun].text) <= LITTLE and not words[noun].text.isdecimal():
+            noun += 1
+        if index < noun < min(len(words), index + 4) and aligned.weights[noun, source] > CLEAR_LINK:
+            gains[noun], gains[index] = max(gains[noun], gains[index]), min(gains[index], -0.05)
 
 
 def fit(start: int, end: int, free: Sequence[tuple[int, int]]) -> tuple[int, int]:

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from unittest.mock import patch
 
 import pytest
 import torch
@@ -54,9 +55,8 @@ def test_the_shortlist_finds_winners_that_int8_cannot_tell_from_their_rivals(see
     rivals = winners.repeat(12, 1) + 3e-3 * torch.randn(16 * 12, 32)  # they differ by less than int8 sees
     weight = torch.cat([weight, rivals])
     logits = hidden.double() @ weight.double().T
-    found = Int8Shortlist(weight, hidden if well_guessed else torch.randn(9, 32)).best(hidden)
-    if found is None and not well_guessed:
-        return  # bad examples may cost the speed, but never the answer
+    with patch("minnlp.fast.shortlist.LONGEST_SHORTLIST", len(weight)):  # so that it never gives up
+        found = Int8Shortlist(weight, hidden if well_guessed else torch.randn(9, 32)).best(hidden)
     torch.testing.assert_close(logits[torch.arange(16), found], logits.amax(1), atol=2e-5, rtol=0)
 
 

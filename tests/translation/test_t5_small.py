@@ -188,3 +188,8 @@ def test_the_command_writes_what_python_does_and_keeps_a_windows_files_line_ends
     windows.write_bytes(("\ufeff" + source.replace("\n", "\r\n")).encode())
     assert main(["translate", "-i", str(windows), "-o", str(tmp_path / "out"), "--to", "de"]) == 0
     assert (tmp_path / "out").read_bytes().decode() == "\ufeff" + output.replace("\n", "\r\n")
+
+
+def test_a_tag_leaves_out_an_article_that_the_source_lacks(t5):
+    source = "In addition, <b>cooperation</b> between universities and <i>the schools</i> is weak."
+    assert re.search("la <b>coopération</b> .* <i>les écoles</i>", t5.translate(source, to="fr"))
