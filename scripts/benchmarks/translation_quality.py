@@ -13,6 +13,7 @@ import statistics
 import textwrap
 import time
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -112,7 +113,7 @@ def messages(to, dev):
     found = {}
     for path in sorted(Path(f"/usr/share/locale/{to}/LC_MESSAGES").glob("*.mo")):
         if (path.stem in DEV_CATALOGUES) == dev and not path.stem.startswith("iso"):
-            with path.open("rb") as file:
+            with path.open("rb") as file, suppress(UnicodeDecodeError):  # a header in an old encoding
                 found |= gettext.GNUTranslations(file)._catalog
     usable = sorted(pair for pair in found.items() if isinstance(pair[0], str) and pair[0].isprintable())
     random.Random(0).shuffle(usable)
