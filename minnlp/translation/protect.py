@@ -57,7 +57,7 @@ class Masked:
 
 def protect(passage: Passage, alphabet: Alphabet) -> Masked:
     found = [each for piece in passage.pieces for each in find_markup(piece, alphabet, passage.line)]
-    if len(found) > 2 * MOST_MASKS or sum(isinstance(each, Markup) for each in found) > MOST_MASKS:
+    if sum(isinstance(each, Markup) for each in found) > MOST_MASKS:
         raise MinnlpError(f"line {passage.line}: over {MOST_MASKS:,} tags and placeholders; break it up")
     own_markup = {each for each in found if isinstance(each, Markup)} - set(passage.pieces)
     inner = [part for markup in found if markup in own_markup for part in passages_of(markup)]
