@@ -6,6 +6,7 @@ model, so they are found by a test: while the model copies names, which heads lo
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -54,6 +55,7 @@ class Aligner:
     def __init__(self, t5: "Pipeline", prefix: str) -> None:
         self.t5, self.prefix = t5, prefix
         self.heads, self.focus = find_alignment_heads(t5, prefix)
+        self._spelling = cache(self._spell)
         self._prefix_letters = len("".join(prefix.split()))
 
     def __call__(
@@ -73,21 +75,20 @@ class Aligner:
         self, prompt: Sequence[Word], source: list[int], output: Output, patterns: torch.Tensor
     ) -> Draft:
         attention = patterns.numpy().mean(0) / max(self.focus, WEAKEST_FOCUS)  # [output, source]
-        pieces = self._spellings(output.ids)
+        pieces = list(map(self._spelling, output.ids))
         words = split_words(" ".join("".join(pieces).split()))
-        source_overlap = overlap(self._spellings(source), prompt, skipped=self._prefix_letters)
+        source_overlap = overlap(list(map(self._spelling, source)), prompt, skipped=self._prefix_letters)
         output_overlap = overlap(pieces, words)
         weights = share(output_overlap).T @ attention @ source_overlap
         coverage = attention[: len(pieces) - output.finished].max(0, initial=0) @ share(source_overlap)
         return Draft(Aligned(words, weights), coverage if self.focus >= WEAKEST_FOCUS else None, output)
 
-    def _spellings(self, ids: Sequence[int]) -> list[str]:
-        """Each token's letters. Sentinels and other control tokens have none."""
-        pieces = [self.t5.tokenizer.pieces.get(id, "") for id in ids]
-        return [
-            GAP if id == UNKNOWN else "" if piece[:1] + piece[-1:] == "<>" else piece.replace(WORD_START, " ")
-            for id, piece in zip(ids, pieces, strict=True)
-        ]
+    def _spell(self, id: int) -> str:
+        """A token's letters. Sentinels and other control tokens have none."""
+        piece = self.t5.tokenizer.pieces.get(id, "")
+        if id == UNKNOWN:
+            return GAP
+        return "" if piece.startswith("<") and piece.endswith(">") else piece.replace(WORD_START, " ")
 
 
 def overlap(pieces: Sequence[str], words: Sequence[Word], skipped: int = 0) -> Weights:

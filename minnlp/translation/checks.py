@@ -49,7 +49,8 @@ class Fault(Enum):
 
 
 FATAL = {Fault.INVENTION, Fault.LOOP}  # the source is better than such a translation
-MINOR = {Fault.STUTTER, Fault.DOUBT}  # worth one more round in a short sentence, and no warning
+SERIOUS = FATAL | {Fault.UNTRANSLATED, Fault.AMOUNT}  # worth both rounds even in a long sentence
+MINOR = {Fault.STUTTER, Fault.DOUBT}  # worth a few retries in a short sentence, and no warning
 
 
 def check_words(source: Sequence[Word], output: Sequence[Word], task: TextTask) -> set[Fault]:

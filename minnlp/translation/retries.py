@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from minnlp.translation.checks import MINOR, Fault
+from minnlp.translation.checks import MINOR, SERIOUS, Fault
 from minnlp.translation.words import Word, split_words
 
 # Most inventions are sentences that recur on the web. A few words in front move the model to news or law,
@@ -46,32 +46,32 @@ class Method(NamedTuple):
 def methods_for(
     faults: set[Fault], words: Sequence[Word], language: str | None, is_last: bool
 ) -> list[Method]:
-    """What to try next. There are two rounds, as each takes the time of at least one sentence."""
-    if faults <= (MINOR if is_last or len(words) >= LONG else set()):
+    """What is worth trying. There are two rounds, as each takes the time of at least one sentence."""
+    is_long = len(words) >= LONG
+    if not faults or (is_long and (faults <= MINOR or (is_last and not faults & SERIOUS))):
         return []
-    frames = ENGLISH_FRAMES if language == "en" else NEUTRAL_FRAMES
-    can_be_cut, is_long = len(cuts_for(words, Method(parts=2))) > 2, len(words) >= LONG
-    methods = []
-    if is_last:
-        hides_numbers = Fault.AMOUNT in faults
-        for frame in frames[1:2] if is_long else frames[1:]:
-            methods.append(Method(frame, plain_case=not is_long, hides_numbers=hides_numbers))
-        if len(words) <= 2 and not words[-1].is_punctuation:  # a word alone gives the model no context at all
-            methods += [Method("{}."), Method("{}!")]
-        if can_be_cut:
-            methods.append(Method(parts=4, hides_numbers=hides_numbers))
-        return methods
-
-    if faults == {Fault.AMOUNT}:
+    if not is_last and faults == {Fault.AMOUNT}:
         return [Method(hides_numbers=True)]
-    if faults & {Fault.DOUBT, Fault.OMISSION} and Fault.INVENTION not in faults:
-        methods.append(Method())  # again, for its score: scoring every sentence would slow them all
-    if can_be_cut and faults != {Fault.DOUBT}:
-        methods.append(Method(parts=2))
+    if not is_last and not is_long and faults <= {Fault.DOUBT, Fault.OMISSION}:
+        return [Method()]  # again, for its score, which clears most of them; scoring all would slow them all
+
+    frames = ENGLISH_FRAMES if language == "en" else NEUTRAL_FRAMES
+    can_be_cut = faults != {Fault.DOUBT} and len(cuts_for(words, Method(parts=2))) > 2
+    methods = [Method(parts=2)] if can_be_cut else []
     if not is_long:
         methods += [Method(frames[0]), Method(frames[1])]
-    elif Method(parts=2) not in methods:
+    elif not can_be_cut:
         methods.append(Method(frames[0]))
+    if not is_last or faults <= MINOR:
+        return methods
+
+    hides_numbers = Fault.AMOUNT in faults
+    for frame in frames[1:2] if is_long else frames[1:]:
+        methods.append(Method(frame, plain_case=not is_long, hides_numbers=hides_numbers))
+    if len(words) <= 2 and not words[-1].is_punctuation:  # a word alone gives the model no context at all
+        methods += [Method("{}."), Method("{}!")]
+    if can_be_cut:
+        methods.append(Method(parts=4, hides_numbers=hides_numbers))
     return methods
 
 

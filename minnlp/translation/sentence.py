@@ -45,6 +45,7 @@ class Sentence:
         self.masks = {word.text: masks[word.text] for word in self.words if word.text in masks}
         self.capitals = list(capitals.capital_runs(self.words, self.tokenizer))
         self.attempts: list[Attempt] = []
+        self._readings: dict[Method, list[Word]] = {}
 
     @property
     def has_prose(self) -> bool:
@@ -68,12 +69,15 @@ class Sentence:
 
     def reading(self, method: Method) -> list[Word]:
         """The sentence as the model is to see it, word for word."""
-        texts = [
-            word.text
-            if word.text in self.masks
-            else self.alphabet.spell(standardise(word.text, self.task.source))
-            for word in self.words
-        ]
+        if method not in self._readings:
+            self._readings[method] = self._read(method)
+        return self._readings[method]
+
+    def _read(self, method: Method) -> list[Word]:
+        texts = [word.text for word in self.words]
+        for place, text in enumerate(texts):
+            if not text.isascii() and text not in self.masks:
+                texts[place] = self.alphabet.spell(standardise(text, self.task.source))
         for first, last in self.capitals:
             texts[first:last] = [capitals.ordinary_case(text, self.tokenizer) for text in texts[first:last]]
         if method.plain_case:
@@ -143,7 +147,10 @@ class Sentence:
     def _restore(self, reading: list[Word], aligned: Aligned) -> set[Fault]:
         """Undo in the translation all that `reading` did to the source."""
         source, target = self.task.source, self.task.target
-        originals = [Word(space, localise(text, source, target)) for space, text in self.words]
+        originals = [
+            Word(word.space, localise(word.text, source, target)) if word.text[0].isdecimal() else word
+            for word in self.words
+        ]
         faults = stand_ins.restore(reading, originals, self.masks, aligned)
         if not keep_amounts(self.words, aligned, source, target) or loses_sign(self.words, aligned):
             faults.add(Fault.AMOUNT)
@@ -159,6 +166,8 @@ class Sentence:
         return faults
 
     def warnings(self) -> Iterator[str]:
+        if not (self.best.faults or self.best.notes):
+            return
         worst = max(self.best.faults, key=lambda fault: fault.cost, default=Fault.DOUBT)
         lettered = [word.text for word in self.words if word.text.isalpha() and len(word.text) > 2]
         ordinary = [word.islower() or capitals.is_common(word, self.tokenizer) for word in lettered]

@@ -62,6 +62,8 @@ def restore(
         for place, original in enumerate(originals)
         if original in masks or (original[0].isdecimal() and not reading[place].text[0].isdecimal())
     ]
+    if not places:
+        return set()
     faults: set[Fault] = set()
     lost = []
     for place in places:

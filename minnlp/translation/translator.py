@@ -76,17 +76,23 @@ class Translator:
 
     def _translate(self, sentences: Sequence[Sentence], progress: Progress | None) -> None:
         self._attempt([(sentence, Method()) for sentence in sentences], self.settings, progress)
-        for is_last in (False, True):
-            retries = [
-                (sentence, method)
-                for sentence in sentences
-                for method in methods_for(sentence.best.faults, sentence.words, self.task.source, is_last)
-            ]
-            self._attempt(retries, replace(self.settings, scores=True, length_penalty=1.0))
+        scored = replace(self.settings, scores=True, length_penalty=1.0)
+        self._attempt(self._retries(sentences, is_last=False), scored)
+        self._attempt(self._retries(sentences, is_last=True), scored)
+
+    def _retries(self, sentences: Sequence[Sentence], is_last: bool) -> list[tuple[Sentence, Method]]:
+        return [
+            (sentence, method)
+            for sentence in sentences
+            for method in methods_for(sentence.best.faults, sentence.words, self.task.source, is_last)
+            if all(method != attempt.method for attempt in sentence.attempts[1:])
+        ]
 
     def _attempt(
         self, tries: Sequence[tuple[Sentence, Method]], settings: Settings, progress: Progress | None = None
     ) -> None:
+        if not tries:
+            return
         prompts = [sentence.prompts(method) for sentence, method in tries]
         drafts = iter(self.aligner([prompt for own in prompts for prompt in own], settings, progress))
         for (sentence, method), own in zip(tries, prompts, strict=True):

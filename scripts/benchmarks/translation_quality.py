@@ -14,6 +14,7 @@ import textwrap
 import time
 import warnings
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -161,12 +162,13 @@ def wrapped(t5, dev):
 
 
 def speed(t5, dev):
-    for to, sources, _ in news_sets(dev):
+    """The Romanian set, in two alternating rounds after a warm-up."""
+    for to, sources, _ in islice(news_sets(dev), 1):
         seconds = {True: [], False: []}
-        t5.translate(sources[:50], to=to)
-        for raw in (True, False) * 3:
+        t5.translate(sources[1::30], to=to)
+        for raw in (True, False) * 2:
             start = time.perf_counter()
-            t5.translate(sources[::3], to=to, raw=raw)
+            t5.translate(sources, to=to, raw=raw)
             seconds[raw].append(time.perf_counter() - start)
         raw, plain = map(statistics.median, seconds.values())
         print(f"speed {to}: plain {plain:.1f} s, raw {raw:.1f} s, ratio {plain / raw:.2f}")
