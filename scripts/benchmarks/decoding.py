@@ -214,6 +214,7 @@ ROWS = {
     "flan": Row("de", every=10, model="flan-t5-small"),
     "base": Row(every=12, model="t5-base"),
     "summaries": Row("articles", every=4),
+    "summaries-single": Row("articles", every=10, one_by_one=True),
     "sampling": Row(every=6, sample=True),
     "short": Row("short"),
     **{f"width-{beams}": Row(every=4, beams=beams, systems=("minnlp",)) for beams in (1, 2, 4, 8)},
