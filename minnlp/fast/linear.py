@@ -98,7 +98,7 @@ def quantise(x: Tensor, levels: int = 127) -> tuple[Tensor, Tensor]:
 
 
 def int8(weight: Tensor) -> Product:
-    """Lossy: each row of the input is rounded to 255 levels, and each of the weight to 255 or 127."""
+    """Lossy: each row of the input and of the weight is rounded to 255 levels."""
     integers, scales = quantise(weight, kernels.weight_levels())
     integer_product = kernels.integer_product(integers.to(torch.int8), scales[:, 0])
 
