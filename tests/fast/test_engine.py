@@ -17,6 +17,7 @@ from minnlp.fast.engine import Engine
 from minnlp.fast.head import FastHead
 from minnlp.fast.linear import exact
 from minnlp.fast.paged_decoder import PagedDecoder
+from minnlp.fast.precision import has_kernel
 from minnlp.fast.single_decoder import SingleDecoder
 from minnlp.fast.swapping import for_inference
 from minnlp.t5.model import DotProduct, RMSNorm
@@ -256,7 +257,7 @@ def test_abandoning_a_run_stops_its_threads():
 
 @pytest.mark.parametrize("precision", ["bf16", "int8"])
 def test_lossy_modes_are_close_and_asked_for_by_name(precision):
-    if not getattr(kernels, f"has_{precision}")():
+    if not has_kernel(precision, torch.device("cpu")):
         pytest.skip(f"no {precision} kernel")
     model = random_model(replace(TINY, d_model=64, d_hidden=64))
     lossy, plain = (
