@@ -80,7 +80,7 @@ class Input:
                 window.append(line)
                 size += len(line)
             fullness = max(len(window) / WINDOW_LINES, size / WINDOW_CHARACTERS)
-            if window and (line is None or fullness >= (1.25 if may_continue(line) else 1)):
+            if window and (line is None or fullness >= 1.25 or (fullness >= 1 and not may_continue(line))):
                 yield window
                 window, size = [], 0
         if window:

@@ -19,7 +19,7 @@ class Prepared:
     @torch.no_grad()
     def __init__(self, model: T5, precision: str, pack: bool) -> None:
         """Without `pack`, the weights are read in place."""
-        self.model, self.precision, self.pack = model, precision, pack
+        self.model, self.pack = model, pack
         self.products = {
             path: choose_product(model.config, precision, pack, path, weight)
             for path, weight in linear_weights(model).items()

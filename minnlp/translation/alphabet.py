@@ -41,8 +41,6 @@ class Alphabet:
 
     def spell(self, word: str) -> str:
         """The word as the model will read it, with a GAP for each run of unknown letters."""
-        if word.isascii():
-            return word
         spelled = re.sub(f"{GAP}+", GAP, "".join(c if self.has(c) else GAP for c in self.fold(word)))
         return unicodedata.normalize("NFKC", spelled)
 

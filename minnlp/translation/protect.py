@@ -14,6 +14,7 @@ import regex
 from minnlp.errors import MinnlpError
 from minnlp.translation import protected_patterns as patterns
 from minnlp.translation.alphabet import Alphabet
+from minnlp.translation.formats.lines import write_plainly
 from minnlp.translation.prose import Markup, Passage, Piece
 
 FIRST_MASK, MOST_MASKS = 0xF0000, 100_000
@@ -159,7 +160,7 @@ def pair_up(matches: Sequence[regex.Match[str]]) -> dict[int, bool]:
     waiting: list[tuple[str, int]] = []
     for match in matches:
         name, may_open, may_close = patterns.role_of(match)
-        names = [waiting_name for waiting_name, _ in waiting[-patterns.DEEPEST :]]
+        names = [waiting_name for waiting_name, _ in waiting]
         if may_close and name in names:
             while (opened := waiting.pop())[0] != name:
                 pass
@@ -196,13 +197,7 @@ def icu_parts(message: str, line: int) -> Iterator[str | Passage]:
             for piece in patterns.ICU_NUMBER.split(branch[0][1:-1])
             if piece
         ]
-        yield Passage(
-            pieces,
-            line,
-            lambda pieces, text_of: "".join(
-                piece if isinstance(piece, str) else text_of(piece) for piece in pieces
-            ),
-        )
+        yield Passage(pieces, line, write_plainly)
         done = branch.end() - 1
     yield message[done:]
 

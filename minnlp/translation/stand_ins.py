@@ -11,7 +11,7 @@ from minnlp.translation.words import Aligned, Word
 NAMES = ["".join(letters) for letters in product("XQZJKVWYGHF", "YZQKWJVHBDFGNRTCMPSL")]
 NUMBERS = [str(number) for number in (17, 14, 13, 16, 19, 18, 15, *range(113, 120), *range(213, 220))]
 LIKE_MARKS = (set("-–—"), set('"“”„«»'))
-CLEAR_LINK = 0.4
+SURE_LINK = 0.4  # enough to overwrite a word of the translation
 
 
 def substitute(words: Sequence[Word], masks: Mapping[str, Protected], numbers_too: bool) -> list[Word]:
@@ -108,7 +108,7 @@ def put_back(
     index, name = aligned.likeliest(place, free), reading[place].text
     if (
         index is not None
-        and aligned.weights[index, place] > CLEAR_LINK
+        and aligned.weights[index, place] > SURE_LINK
         and aligned.weights[index].argmax() == place
     ):
         written = aligned.words[index].text
