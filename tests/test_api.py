@@ -20,7 +20,7 @@ from minnlp.decoding.settings import Settings, SettingsKeywords
 from minnlp.errors import UsageError
 from minnlp.t5.config import Config
 from minnlp.t5.model import T5
-from tests.random_models import random_model
+from minnlp.testing.models import random_model
 from tests.t5.folders import SMALL, edit_json, write_model
 
 HOUSE = "translate English to German: The house is small."

@@ -15,8 +15,9 @@ from minnlp.fast.engine import Engine
 from minnlp.fast.recording import AttentionRecorder
 from minnlp.finetuning.packing import decode_packed, pack
 from minnlp.finetuning.speedups import SummedCrossEntropy
+from minnlp.testing.models import TINY, random_model
+from minnlp.testing.searches import best_ids, decode
 from tests.fast.test_engine import SOURCES, assert_same, swap_heads
-from tests.random_models import TINY, best_ids, decode, random_model
 
 pytestmark = [
     pytest.mark.gpu,

@@ -8,8 +8,10 @@ from minnlp.decoding.sampling import sampling_weights
 from minnlp.decoding.settings import Settings
 from minnlp.t5.batch import pad
 from minnlp.t5.config import END
+from minnlp.testing.models import in_transformers, random_model
 from minnlp.testing.reference import up_to_the_end
-from tests.random_models import batches, best_ids, configs, decode, in_transformers, random_model, seeds
+from minnlp.testing.searches import best_ids, decode
+from minnlp.testing.strategies import batches, configs, seeds
 
 constraints = st.just({}) | st.fixed_dictionaries(
     {

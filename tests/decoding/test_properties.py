@@ -15,7 +15,9 @@ from minnlp.decoding.settings import Settings
 from minnlp.errors import UsageError
 from minnlp.t5.cached_decoder import PlainDecoder
 from minnlp.t5.config import END, START
-from tests.random_models import TINY, batches, best_ids, configs, decode, make_searches, random_model, seeds
+from minnlp.testing.models import TINY, random_model
+from minnlp.testing.searches import best_ids, decode, make_searches
+from minnlp.testing.strategies import batches, configs, seeds
 
 SOURCES = [[3 + (7 * n + 3 * i) % 17 for i in range(2 + n)] + [END] for n in range(8)]
 

@@ -4,7 +4,9 @@ from hypothesis import strategies as st
 
 from minnlp.decoding import speculative
 from minnlp.fast.single_decoder import SingleDecoder
-from tests.random_models import batches, best_ids, decode, random_model, seeds
+from minnlp.testing.models import random_model
+from minnlp.testing.searches import best_ids, decode
+from minnlp.testing.strategies import batches, seeds
 
 MODES = [
     {},

@@ -21,7 +21,9 @@ from minnlp.fast.precision import has_kernel
 from minnlp.fast.single_decoder import SingleDecoder
 from minnlp.fast.swapping import for_inference
 from minnlp.t5.model import DotProduct, RMSNorm
-from tests.random_models import TINY, batches, best_ids, configs, decode, make_searches, random_model, seeds
+from minnlp.testing.models import TINY, random_model
+from minnlp.testing.searches import best_ids, decode, make_searches
+from minnlp.testing.strategies import batches, configs, seeds
 
 SOURCES = [
     [3 + (5 * n + i * i) % 17 for i in range(3 + 2 * n)] + [1] for n in range(20)

@@ -15,8 +15,9 @@ from minnlp.decoding import scheduler
 from minnlp.fast import graphs as graphs_module
 from minnlp.fast.graphs import MOST_GRAPHS, GraphDecoder, Graphs, Shape, capture
 from minnlp.fast.precision import usable_precision
+from minnlp.testing.models import random_model
+from minnlp.testing.searches import decode
 from tests.fast.test_engine import SOURCES, assert_same
-from tests.random_models import decode, random_model
 
 SHAPE = Shape(beams=1, source=64, target=64)
 

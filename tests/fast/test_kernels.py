@@ -10,7 +10,9 @@ from minnlp.fast import kernels, linear
 from minnlp.fast.engine import Engine
 from minnlp.fast.head import FastHead
 from minnlp.fast.shortlist import Int8Shortlist
-from tests.random_models import TINY, best_ids, decode, random_model, seeds
+from minnlp.testing.models import TINY, random_model
+from minnlp.testing.searches import best_ids, decode
+from minnlp.testing.strategies import seeds
 
 
 def emulated_product(weight, scales):

@@ -21,7 +21,8 @@ from minnlp.internals.hooking import hooking
 from minnlp.internals.lenses import direct_shares, read_stream
 from minnlp.t5.cached_decoder import PlainDecoder
 from minnlp.t5.config import END
-from tests.random_models import TINY, make_searches, random_model
+from minnlp.testing.models import TINY, random_model
+from minnlp.testing.searches import make_searches
 
 SOURCES = [[5, 6, 7, 1], [4, 1]]
 

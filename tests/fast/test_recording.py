@@ -11,7 +11,9 @@ from minnlp.fast.recording import AttentionRecorder
 from minnlp.internals.edits import editing
 from minnlp.internals.hooking import hooking
 from minnlp.t5.batch import shift_right
-from tests.random_models import batches, best_ids, decode, random_model, seeds
+from minnlp.testing.models import random_model
+from minnlp.testing.searches import best_ids, decode
+from minnlp.testing.strategies import batches, seeds
 
 HEADS = [(1, 2), (0, 0), (1, 0)]
 SOURCES = [[5, 6, 7, 8, 9, 1], [4, 1], [9, 3, 3, 1]]

@@ -27,11 +27,12 @@ from minnlp.finetuning.speedups import SummedCrossEntropy, for_training
 from minnlp.t5.batch import pad, shift_right
 from minnlp.t5.checkpoint import stored_name
 from minnlp.t5.config import UNKNOWN
+from minnlp.testing.models import random_model
+from minnlp.testing.strategies import batches, configs, seeds
 from minnlp.training.dropout import sliced_dropout
 from minnlp.training.schedule import Schedule
 from minnlp.translation.alphabet import Alphabet
 from tests.finetuning.small import EXACT, SMALL, counting, task_of
-from tests.random_models import batches, configs, random_model, seeds
 
 
 def weights(folder):

@@ -10,8 +10,10 @@ from minnlp import internals
 from minnlp.internals import patch, zero
 from minnlp.internals.alignment import words_of
 from minnlp.t5.batch import shift_right
+from minnlp.testing.models import TINY
+from minnlp.testing.searches import best_ids, decode
+from minnlp.testing.strategies import batches, configs, seeds
 from tests.internals.toy import assert_near, texts, toy
-from tests.random_models import TINY, batches, best_ids, configs, decode, seeds
 
 PROMPT, OTHER, TARGET = "5 6 7 9 4 1", "5 11 3 9 8 1", [8, 9, 3, 12, 1]
 

@@ -9,8 +9,10 @@ from hypothesis import strategies as st
 from minnlp import MinnlpError
 from minnlp.internals import add, apply, mean, patch, zero
 from minnlp.internals.names import all_names
+from minnlp.testing.models import TINY
+from minnlp.testing.searches import best_ids, decode
+from minnlp.testing.strategies import batches, configs, seeds
 from tests.internals.toy import assert_near, texts, toy
-from tests.random_models import TINY, batches, best_ids, configs, decode, seeds
 
 PROMPT, TARGET = "5 6 7 9 4 1", [8, 9, 3, 12, 1]
 

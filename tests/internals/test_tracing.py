@@ -13,8 +13,9 @@ from minnlp.internals.hooking import hook_points
 from minnlp.internals.names import all_names, axis_sizes, prefix_of
 from minnlp.t5.batch import shift_right
 from minnlp.t5.hooks import attach
+from minnlp.testing.models import TINY, in_transformers, random_model
+from minnlp.testing.strategies import batches, configs, seeds
 from tests.internals.toy import assert_near, texts, toy
-from tests.random_models import TINY, batches, configs, in_transformers, random_model, seeds
 
 searches = st.sampled_from(
     [

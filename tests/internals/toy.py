@@ -6,7 +6,7 @@ import torch
 
 from minnlp.api import Pipeline
 from minnlp.fast.engine import Engine
-from tests.random_models import TINY, random_model
+from minnlp.testing.models import TINY, random_model
 
 
 class Numbers:

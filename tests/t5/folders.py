@@ -9,7 +9,7 @@ import sentencepiece
 
 from minnlp.t5.checkpoint import save_model
 from minnlp.t5.config import END, PAD, UNKNOWN
-from tests.random_models import TINY, random_model
+from minnlp.testing.models import TINY, random_model
 
 CORPUS = ["The cat sat on the mat.", "A dog isn't a cat, it's a dog!", "Is the hat on a 'red' cat?"] * 3
 PIECES, SENTINELS = 36, 3

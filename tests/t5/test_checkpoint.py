@@ -10,7 +10,7 @@ import minnlp
 from minnlp import MinnlpError
 from minnlp.t5.checkpoint import load_model, save_model
 from minnlp.t5.hub import find_model
-from tests.random_models import TINY, in_transformers, random_model
+from minnlp.testing.models import TINY, in_transformers, random_model
 
 SOURCE, TARGET = torch.tensor([[5, 9, 3, 7, 1]]), torch.tensor([[0, 4, 8]])
 FLAN = replace(TINY, activation="gelu_new", gated=True, tied_head=False, scale_output=False)

@@ -22,7 +22,7 @@ from minnlp.t5.config import SPECIAL_IDS
 from minnlp.t5.config_file import NUMBERS, read_config
 from minnlp.t5.generation_config import KEYS, GenerationConfig
 from minnlp.testing.reference import up_to_the_end
-from tests.random_models import configs, seeds
+from minnlp.testing.strategies import configs, seeds
 from tests.t5.folders import SMALL, edit_json, write_model
 
 PROMPTS = ["The cat sat on the mat.", "Is <extra_id_0> a 'red' dog?"]

@@ -11,7 +11,8 @@ from minnlp.t5.checkpoint import stored_name
 from minnlp.t5.config import Config
 from minnlp.t5.hooks import attach
 from minnlp.t5.model import T5, PositionBias
-from tests.random_models import TINY, batches, configs, in_transformers, random_model, seeds
+from minnlp.testing.models import TINY, in_transformers, random_model
+from minnlp.testing.strategies import batches, configs, seeds
 
 
 def loss_and_reference(model, theirs, sources):
