@@ -1,5 +1,9 @@
-"""Sentences as one long array of words, and batches cut from it."""
+"""Sentences as one long array of words, and batches cut from it.
 
+These stay on the CPU, where indexing them stalls no GPU. Each layer moves what it reads to its own device.
+"""
+
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import chain, count
 from typing import NamedTuple
@@ -36,9 +40,8 @@ class Corpus:
     """Each distinct word, or type, is encoded once. There must be a sentence, and none may be empty."""
 
     def __init__(self, sentences: Sequence[Sequence[str]], vocabulary: Vocabulary) -> None:
-        words = list(chain.from_iterable(sentences))
-        numbers = dict(zip(dict.fromkeys(words), count()))
-        self.types = as_tensor(map(numbers.__getitem__, words))
+        numbers: dict[str, int] = defaultdict(count().__next__)  # a new word takes the next number
+        self.types = as_tensor(map(numbers.__getitem__, chain.from_iterable(sentences)))
         self.word_ids = vocabulary.encode(list(numbers))
         self.lengths = as_tensor(map(len, sentences))
         self.starts = self.lengths.cumsum(0) - self.lengths

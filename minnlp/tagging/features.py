@@ -13,11 +13,13 @@ WORDS_AT_ONCE = 512
 
 
 class WordFeatures(nn.Module):
+    counts: Tensor  # of each word in the training data
+
     def __init__(self, vocabulary: Vocabulary, vectors: Tensor | None) -> None:
         super().__init__()
         settings = vocabulary.settings
         self.word_dropout, self.dropout = settings.word_dropout, settings.feature_dropout
-        self.counts = torch.tensor([1, *vocabulary.entries.counts])
+        self.register_buffer("counts", torch.tensor([1, *vocabulary.entries.counts]), persistent=False)
         parts: dict[str, Feature] = {}
         if vectors is not None:
             parts["vectors"] = Pretrained(vectors, vocabulary)
@@ -34,23 +36,31 @@ class WordFeatures(nn.Module):
 
     def forward(self, word_ids: WordIds) -> Tensor:
         """[words, width]"""
+        word_ids = word_ids.to(self.counts.device)
         if self.training and self.word_dropout:  # teaches what to do with an unknown word
             chance = self.word_dropout / (self.word_dropout + self.counts[word_ids.words])
-            word_ids = word_ids._replace(words=word_ids.words * (torch.rand(len(chance)) >= chance))
+            word_ids = word_ids._replace(words=word_ids.words * (torch.rand_like(chance) >= chance))
         parts = [part(word_ids) for part in self.parts.values()]
         if self.training and self.dropout:
-            parts = [part * F.dropout(torch.ones(len(part), 1), self.dropout) for part in parts]
+            parts = [
+                part * F.dropout(torch.ones(len(part), 1, device=part.device), self.dropout) for part in parts
+            ]
         return torch.cat(parts, dim=1)
 
     def of_batch(self, corpus: Corpus, rows: PaddedBatch) -> Tensor:
         """[batch, length, width]"""
         types, numbers = corpus.types[rows.indices].unique(return_inverse=True)
-        return F.embedding(numbers, self(corpus.word_ids.take(types)))
+        return look_up(self(corpus.word_ids.take(types)), numbers)
 
     def of_types(self, corpus: Corpus) -> Tensor:
         """[types, width], for tagging, when the weights stay the same from batch to batch."""
         types = torch.arange(len(corpus.word_ids.words))
         return torch.cat([self(corpus.word_ids.take(some)) for some in types.split(WORDS_AT_ONCE)])
+
+
+def look_up(table: Tensor, rows: Tensor) -> Tensor:
+    """table[rows], for rows that may be on another device."""
+    return F.embedding(rows.to(table.device), table)
 
 
 class Feature(nn.Module):
@@ -98,10 +108,12 @@ class Characters(Feature):
 class Pretrained(Feature):
     """The whole table is kept, for words that the training data lacks. Tuning learns offsets to it."""
 
+    vectors: Tensor
+
     def __init__(self, vectors: Tensor, vocabulary: Vocabulary) -> None:
         super().__init__()
         settings, given = vocabulary.settings, vectors.shape[1]
-        self.vectors = vectors  # no parameter or buffer, so that checkpoints need not hold it
+        self.register_buffer("vectors", vectors, persistent=False)  # checkpoints need not hold it
         self.offsets = None
         if settings.tune_vectors:
             self.offsets = nn.Parameter(torch.zeros(len(vocabulary.words) + 1, given))

@@ -13,7 +13,7 @@ import torch
 from minnlp.data.propositions import RoleSentence
 from minnlp.data.tagged import Sentence, read_tagged
 from minnlp.data.tagged.conll import EMPTY
-from minnlp.devices import has_bf16
+from minnlp.devices import choose_device, has_bf16
 from minnlp.errors import MinnlpError, MinnlpWarning, UsageError, require
 from minnlp.metrics.spans import OUTSIDE, SPAN_TAG, span_scheme
 from minnlp.tagging.columns import TrainingFormat
@@ -26,7 +26,7 @@ from minnlp.tagging.task import SentenceTask, TaggingTask
 from minnlp.training.folder import check_output_folder
 from minnlp.training.holdout import held_out
 from minnlp.training.presets import choose_preset
-from minnlp.training.trainer import train
+from minnlp.training.trainer import device_of, train
 
 MAX_TAGS, MAX_PATH_TAGS = 2000, 500  # choosing a path takes time in the square of the tags
 FEW_VECTORS = 0.5
@@ -44,6 +44,7 @@ def train_tagger(
     tag: str | None = None,
     format: str | None = None,
     preset: str = "default",
+    device: str | torch.device | None = None,
     log: Callable[[str], None] = lambda _: None,
     **changes: Any,
 ) -> Tagger:
@@ -51,11 +52,13 @@ def train_tagger(
 
     `data` and `valid` are files' names, or sentences as lists of (word, tag) pairs. Without `valid`, some
     sentences are held out. `vectors` is a file of pretrained word vectors. `word` and `tag` name a file's
-    columns. `log`, such as `print`, is told what the data holds and how the run ended. Other keywords
-    change the preset, as in `epochs=10`: they are the fields of `TaggerSettings` and of `TrainingSettings`.
+    columns. Without a `device`, it trains on a GPU if there is one. `log`, such as `print`, is told what the
+    data holds and how the run ended. Other keywords change the preset, as in `epochs=10`: they are the
+    fields of `TaggerSettings` and of `TrainingSettings`.
     """
     settings = choose_preset(PRESETS, preset, changes, train_tagger)
     check_output_folder(output)
+    device = choose_device(device)
     name, sentences, origin = read_training(data, word, tag, format)
     counts = Counter(tag for sentence in sentences for tag in sentence.tags if tag != EMPTY)
     sentences = well_tagged(sentences, name, scheme_of(counts))
@@ -67,15 +70,16 @@ def train_tagger(
     training, validation = split_off_validation(sentences, name, valid is None, settings)
     lexicon = Lexicon.learn((sentence.words for sentence in training), vectors, settings)
     torch.manual_seed(settings.training.seed)
-    tagger = Tagger(lexicon, tags, origin)
+    tagger = Tagger(lexicon, tags, origin, device)
     if valid is not None:
         validation = tagger.read_gold(valid, format=format)
     check_and_train(TaggingTask(tagger, training, validation), output, log)
-    return Tagger.load(output)
+    return Tagger.load(output, device)
 
 
 def check_and_train(task: SentenceTask, output: str | Path, log: Callable[[str], None]) -> None:
-    if task.settings.training.precision == "bf16" and not has_bf16(torch.device("cpu")):
+    device = device_of(task.model)
+    if task.settings.training.precision == "bf16" and device.type == "cpu" and not has_bf16(device):
         raise UsageError("this CPU has no bf16; use --precision fp32")  # torch cannot emulate it in an LSTM
     log(task.describe())
     counts = task.statistics["training"]

@@ -35,7 +35,7 @@ class Lexicon:
         forms = Counter(word for sentence in sentences for word in sentence)
         if vectors is None:
             return cls(Vocabulary(Entries.of(forms, [], settings), settings), None)
-        keys = vector_keys(list(forms), [normalize(form, settings) for form in forms], settings)
+        keys = vector_keys(list(forms), normalize(forms, settings), settings)
         found = read_vectors(vectors, wanted=set().union(*keys))
         vocabulary = Vocabulary(Entries.of(forms, found.words, settings), settings)
         return cls(vocabulary, vector_table(found.matrix, settings))

@@ -1,6 +1,7 @@
 """Every tagger is this network: word features → an encoder's layers → a softmax or a CRF."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import torch
 from torch import Tensor, nn
@@ -9,12 +10,14 @@ from torch.nn import functional as F
 from minnlp.tagging import crf
 from minnlp.tagging.batches import Corpus, PaddedBatch, batches_by_length
 from minnlp.tagging.encoders import LSTM, BiLSTM, MaxOverTime, Window, word_mask
-from minnlp.tagging.features import WordFeatures
+from minnlp.tagging.features import WordFeatures, look_up
+from minnlp.tagging.precomputed import PrecomputedWindow
 from minnlp.tagging.settings import TaggerSettings
 from minnlp.tagging.tags import MISSING, TagSet
 from minnlp.training.dropout import sliced_dropout
 
 TAGGING_BATCH_WORDS = 1000  # larger batches fall out of the cache
+BATCHES_AT_ONCE = 32  # share what is computed ahead, which takes memory
 
 
 class Dense(nn.Linear):
@@ -42,11 +45,17 @@ class Encoder(nn.Module):
             self.width = 2 * units if kind == "bilstm" else units
         self.activation = nn.Identity() if kind in ("bilstm", "lstm") else getattr(F, settings.activation)
 
-    def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
-        for layer in self.layers:
+    def forward(self, x: Tensor, lengths: Tensor, first_layer: int = 0) -> Tensor:
+        lengths = lengths.to(x.device)
+        for layer in islice(self.layers, first_layer, None):
             y = self.drop(self.activation(layer(x, lengths)), self.settings.dropout)
             x = x + y if self.settings.residual and x.shape == y.shape else y
         return x
+
+    def opening_window(self) -> Window | None:
+        """The first layer, if it is a window and the later ones need nothing but its output."""
+        first = next(iter(self.layers), None)
+        return first if isinstance(first, Window) and not self.settings.residual else None
 
     def drop(self, x: Tensor, rate: float) -> Tensor:
         return sliced_dropout(x, rate) if self.training and rate else x
@@ -68,9 +77,23 @@ class SentenceEncoder(nn.Module):
     def encode_corpus(self, corpus: Corpus) -> Iterator[tuple[PaddedBatch, Tensor]]:
         """The same for a whole corpus, a batch at a time, with each type's features computed only once."""
         types = self.features.of_types(corpus)
-        for batch in batches_by_length(corpus.lengths.numpy(), TAGGING_BATCH_WORDS):
-            rows = corpus.rows(batch)
-            yield rows, self.encoder(F.embedding(corpus.types[rows.indices], types), rows.lengths)
+        batches = [
+            corpus.rows(each) for each in batches_by_length(corpus.lengths.numpy(), TAGGING_BATCH_WORDS)
+        ]
+        for start in range(0, len(batches), BATCHES_AT_ONCE):
+            some = batches[start : start + BATCHES_AT_ONCE]
+            yield from zip(some, self._encode_batches(corpus, some, types), strict=True)
+
+    def _encode_batches(self, corpus: Corpus, batches: list[PaddedBatch], types: Tensor) -> Iterator[Tensor]:
+        numbers = [corpus.types[rows.indices] for rows in batches]
+        window = self.encoder.opening_window()
+        if window and (precomputed := PrecomputedWindow.for_words(window, types, numbers)):
+            for rows, words in zip(batches, numbers, strict=True):
+                first = self.encoder.activation(precomputed(words, rows.lengths))
+                yield self.encoder(first, rows.lengths, first_layer=1)
+        else:
+            for rows, words in zip(batches, numbers, strict=True):
+                yield self.encoder(look_up(types, words), rows.lengths)
 
 
 class OutputLayer(nn.Module):
@@ -100,16 +123,18 @@ class OutputLayer(nn.Module):
 
     def loss(self, emissions: Tensor, tags: Tensor, lengths: Tensor) -> Tensor:
         """-log p(tags), summed. The padding's tags are MISSING, and so may some words' be."""
+        is_complete = not (tags[word_mask(lengths, tags.shape[1])] == MISSING).any()
+        tags, lengths = tags.to(emissions.device), lengths.to(emissions.device)
         if self.margin:
             emissions = shift_outside(emissions, self.margin * (tags > 0))
         if not self.is_crf:
             return summed_cross_entropy(emissions, tags)
-        chain, is_missing = self.chain(), tags == MISSING
-        if not is_missing[word_mask(lengths, tags.shape[1])].any():
+        chain = self.chain()
+        if is_complete:
             return -crf.log_likelihood(emissions, tags.clamp_min(0), lengths, chain).sum()
         # Every path that agrees with the tags that are known counts as right.
         every_tag = torch.arange(emissions.shape[2], device=tags.device)
-        agrees = is_missing[:, :, None] | (tags[:, :, None] == every_tag)
+        agrees = (tags == MISSING)[:, :, None] | (tags[:, :, None] == every_tag)
         right = crf.log_partition(emissions.where(agrees, -torch.inf), lengths, chain)
         return (crf.log_partition(emissions, lengths, chain) - right).sum()
 
@@ -118,7 +143,7 @@ class OutputLayer(nn.Module):
         if self.has_spans:
             emissions = shift_outside(emissions, -self.outside_penalty)
         if self.is_crf or self.has_spans:
-            return crf.viterbi(emissions, lengths, self.chain())
+            return crf.viterbi(emissions, lengths.to(emissions.device), self.chain())
         return emissions.argmax(2)
 
 
@@ -128,7 +153,7 @@ def shift_outside(emissions: Tensor, amount: Tensor) -> Tensor:
 
 
 def summed_cross_entropy(scores: Tensor, targets: Tensor) -> Tensor:
-    return F.cross_entropy(scores.flatten(0, 1).float(), targets.flatten(), reduction="sum")
+    return F.cross_entropy(scores.flatten(0, 1).float(), targets.flatten().to(scores.device), reduction="sum")
 
 
 class Network(nn.Module):

@@ -26,7 +26,7 @@ class Statistics(NamedTuple):
     def of(cls, sentences: Sequence[Sequence[str]], vocabulary: Vocabulary) -> "Statistics":
         words = [word for sentence in sentences for word in sentence]
         forms = list(set(words))
-        normalized = [normalize(form, vocabulary.settings) for form in forms]
+        normalized = normalize(forms, vocabulary.settings)
         covered = set(compress(forms, vocabulary.vector_rows(forms, normalized)))
         return cls(
             len(sentences),

@@ -11,6 +11,7 @@ from torch import Tensor
 from minnlp.data.tagged import Sentence, TaggedFile, parse_tagged, tagged_lines
 from minnlp.data.tagged.conll import EMPTY
 from minnlp.data.tagged.detection import tagged_format
+from minnlp.devices import choose_device
 from minnlp.errors import MinnlpError
 from minnlp.tagging.batches import Corpus, PaddedBatch, as_sentences
 from minnlp.tagging.columns import TrainingFormat, share_known
@@ -32,10 +33,11 @@ class Tagger:
     lexicon: Lexicon
     tags: TagSet
     origin: TrainingFormat
+    device: torch.device
 
     def __post_init__(self) -> None:
         settings = self.lexicon.vocabulary.settings
-        self.network = Network(self.lexicon.new_features(), self.tags, settings).eval()
+        self.network = Network(self.lexicon.new_features(), self.tags, settings).to(self.device).eval()
 
     def tag(self, sentences: Iterable[Sequence[str]]) -> list[list[str]]:
         """The tags of sentences that are already lists of words."""
@@ -43,7 +45,7 @@ class Tagger:
         if not any(sentences):
             return [[] for _ in sentences]
         corpus = Corpus([words for words in sentences if words], self.lexicon.vocabulary)
-        with torch.autocast("cpu", enabled=False):  # the caller's is meant for another model
+        with torch.autocast(self.device.type, enabled=False):  # the caller's is meant for another model
             found = iter(self.decode(corpus, self.emissions(corpus)))
         return [next(found) if words else [] for words in sentences]
 
@@ -77,7 +79,7 @@ class Tagger:
         chosen = np.empty(len(corpus.types), np.int64)
         for rows, emissions in batches:
             is_word = rows.is_word.numpy()
-            tags = self.network.output.decode(emissions, rows.lengths).numpy()
+            tags = self.network.output.decode(emissions, rows.lengths).cpu().numpy()
             chosen[rows.indices.numpy()[is_word]] = tags[is_word]
         return self.tags.decode(chosen, corpus.lengths.tolist())
 
@@ -125,11 +127,13 @@ class Tagger:
         self.lexicon.save(self.network, config, Path(folder, CONFIG))
 
     @classmethod
-    def load(cls, folder: str | Path) -> "Tagger":
-        """Open a folder that training or `save` wrote."""
+    def load(cls, folder: str | Path, device: str | torch.device | None = None) -> "Tagger":
+        """Open a folder that training or `save` wrote. Without a `device`, it uses a GPU if there is one."""
+        chosen = choose_device(device)
         with stored_config(Path(folder, CONFIG), FORMAT_VERSION, "tagger") as config:
             settings = TaggerSettings.from_json(config["settings"])
             lexicon, weights = Lexicon.load(config, Path(folder), settings)
-            tagger = cls(lexicon, TagSet(**config["tags"]), TrainingFormat.from_json(config["origin"]))
+            origin = TrainingFormat.from_json(config["origin"])
+            tagger = cls(lexicon, TagSet(**config["tags"]), origin, chosen)
             tagger.network.load_state_dict(weights)
             return tagger

@@ -35,6 +35,9 @@ class WordIds(NamedTuple):
     def take(self, rows: Tensor) -> "WordIds":
         return WordIds(*(column[rows] for column in self))
 
+    def to(self, device: torch.device) -> "WordIds":
+        return WordIds(*(column.to(device) for column in self))
+
 
 @dataclass(frozen=True)
 class Entries:
@@ -50,8 +53,8 @@ class Entries:
     @classmethod
     def of(cls, forms: Counter[str], vectors: list[str], settings: TaggerSettings) -> "Entries":
         words: Counter[str] = Counter()
-        for form, count in forms.items():
-            words[normalize(form, settings)] += count
+        for word, count in zip(normalize(forms, settings), forms.values(), strict=True):
+            words[word] += count
         kept = {word: count for word, count in words.most_common(MAX_WORDS) if count >= settings.min_count}
         affixes = Counter(affix for form in forms if settings.affixes for affix in affixes_of(form))
         common = [affix for affix, count in affixes.most_common(MAX_AFFIXES) if count >= MIN_WORDS_WITH_AFFIX]
@@ -68,7 +71,7 @@ class Vocabulary:
 
     def encode(self, forms: Sequence[str]) -> WordIds:
         settings = self.settings
-        normalized = [normalize(form, settings) for form in forms]
+        normalized = normalize(forms, settings)
         affixes = map(affixes_of, forms if settings.affixes else ())
         characters = map(characters_of, forms if settings.characters else ())
         affix_ids = as_tensor(self.affixes.get(each, 0) for row in affixes for each in row)
@@ -82,8 +85,9 @@ class Vocabulary:
         )
 
     def vector_rows(self, forms: Sequence[str], normalized: list[str]) -> list[int]:
-        rows = [0] * len(forms)
-        for keys in vector_keys(forms, normalized, self.settings):
+        best, *others = vector_keys(forms, normalized, self.settings)
+        rows = list(map(self.vectors.get, best, repeat(0)))
+        for keys in others:
             rows = [row or self.vectors.get(key, 0) for row, key in zip(rows, keys, strict=True)]
         if self.settings.min_count:
             return [row if word in self.words else 0 for row, word in zip(rows, normalized, strict=True)]
@@ -98,10 +102,10 @@ def as_tensor(numbers: Iterable[int]) -> Tensor:
     return torch.from_numpy(np.fromiter(numbers, np.int64))  # several times as quick as torch.tensor
 
 
-def normalize(form: str, settings: TaggerSettings) -> str:
-    if settings.digits and form.isdigit():
-        return "0"
-    return form.lower() if settings.lower else form
+def normalize(forms: Iterable[str], settings: TaggerSettings) -> list[str]:
+    """Each word as it is looked up."""
+    words = list(map(str.lower, forms) if settings.lower else forms)
+    return ["0" if word.isdigit() else word for word in words] if settings.digits else words
 
 
 def vector_keys(forms: Sequence[str], normalized: list[str], settings: TaggerSettings) -> list[Sequence[str]]:

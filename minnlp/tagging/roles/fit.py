@@ -9,6 +9,7 @@ import torch
 from minnlp.data.propositions import read_propositions
 from minnlp.data.tagged.conll import EMPTY
 from minnlp.data.tagged.words import learn_conventions
+from minnlp.devices import choose_device
 from minnlp.errors import MinnlpError
 from minnlp.tagging.fit import MAX_TAGS, check_and_train, split_off_validation
 from minnlp.tagging.lexicon import Lexicon
@@ -28,18 +29,20 @@ def train_roles(
     valid: str | Path | None = None,
     vectors: str | Path | None = None,
     preset: str = "default",
+    device: str | torch.device | None = None,
     log: Callable[[str], None] = lambda _: None,
     **changes: Any,
 ) -> RoleLabeller:
     """Train a semantic role labeller into the folder `output`, or resume the run that it holds.
 
     `data` and `valid` are Universal Propositions files. Without `valid`, some sentences are held out.
-    `vectors` is a file of pretrained word vectors. `log`, such as `print`, is told what the data holds and
-    how the run ended. Other keywords change the preset, as in `epochs=10`: they are the fields of
-    `RoleSettings` and of `TrainingSettings`.
+    `vectors` is a file of pretrained word vectors. Without a `device`, it trains on a GPU if there is one.
+    `log`, such as `print`, is told what the data holds and how the run ended. Other keywords change the
+    preset, as in `epochs=10`: they are the fields of `RoleSettings` and of `TrainingSettings`.
     """
     settings = choose_preset(PRESETS, preset, changes, train_roles)
     check_output_folder(output)
+    device = choose_device(device)
     file = read_propositions(data)
     training, validation = split_off_validation(annotated(file), file.name, valid is None, settings)
     if valid is not None:
@@ -53,7 +56,7 @@ def train_roles(
     lexicon = Lexicon.learn((sentence.words for sentence in training), vectors, settings)
     conventions = learn_conventions(file.lines, [word for sentence in training for word in sentence.words])
     torch.manual_seed(settings.training.seed)
-    labeller = RoleLabeller(lexicon, settings, [EMPTY, *roles], VERB in seen, conventions)
+    labeller = RoleLabeller(lexicon, settings, [EMPTY, *roles], VERB in seen, conventions, device)
     trees = [read_syntax(sentence, file.lines) for sentence in training]
     check_and_train(RoleTask(labeller, training, trees, validation), output, log)
-    return RoleLabeller.load(output)
+    return RoleLabeller.load(output, device)

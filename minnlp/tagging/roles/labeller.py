@@ -20,6 +20,7 @@ from minnlp.data.tagged.conll import EMPTY
 from minnlp.data.tagged.detection import tagged_format
 from minnlp.data.tagged.raw_text import text_to_conllu
 from minnlp.data.tagged.words import Conventions
+from minnlp.devices import choose_device
 from minnlp.errors import MinnlpError, require
 from minnlp.tagging.batches import Corpus, PaddedBatch, as_sentences
 from minnlp.tagging.examples import MAX_TRAINING_WORDS, refuse_long_sentences
@@ -50,9 +51,11 @@ class RoleLabeller:
     roles: list[str]  # the first is for no role
     marks_verb: bool  # whether the training file puts V on the predicate
     conventions: Conventions
+    device: torch.device
 
     def __post_init__(self) -> None:
-        self.network = RoleNetwork(self.lexicon.new_features(), len(self.roles), self.settings).eval()
+        network = RoleNetwork(self.lexicon.new_features(), len(self.roles), self.settings)
+        self.network = network.to(self.device).eval()
 
     def find(self, sentences: Iterable[Sequence[str]]) -> list[list[int]]:
         """The places of each sentence's predicates, from 0."""
@@ -111,9 +114,9 @@ class RoleLabeller:
         """The predicates that we find, and the frames of the given ones, or of ours where None is given."""
         found: list[list[int]] = [[] for _ in sentences]
         frames: list[list[Frame]] = [[] for _ in sentences]
-        with torch.autocast("cpu", enabled=False):  # the caller's is meant for another model
+        with torch.autocast(self.device.type, enabled=False):  # the caller's is meant for another model
             for numbers, rows, states in self._encode(sentences):
-                is_predicate = (self.network.is_predicate(states).argmax(2) == 1) & rows.is_word
+                is_predicate = (self.network.is_predicate(states).argmax(2).cpu() == 1) & rows.is_word
                 for row, index in is_predicate.nonzero().tolist():
                     found[numbers[row]].append(index)
                 wanted = [found[number] if (own := given[number]) is None else own for number in numbers]
@@ -141,7 +144,7 @@ class RoleLabeller:
 
     def _roles(self, states: Tensor, contexts: Contexts) -> list[dict[int, str]]:
         """For each predicate, its roles by their distance from it."""
-        confidence, best = self.network.roles(self.network(states, contexts)).softmax(2).max(2)
+        confidence, best = self.network.roles(self.network(states, contexts)).cpu().softmax(2).max(2)
         has_role = (best > 0) & contexts.rows.is_word
         if self.marks_verb:
             has_role &= contexts.distances != 0
@@ -174,15 +177,15 @@ class RoleLabeller:
         self.lexicon.save(self.network, config, Path(folder, CONFIG))
 
     @classmethod
-    def load(cls, folder: str | Path) -> "RoleLabeller":
-        """Open a folder that training or `save` wrote."""
+    def load(cls, folder: str | Path, device: str | torch.device | None = None) -> "RoleLabeller":
+        """Open a folder that training or `save` wrote. Without a `device`, it uses a GPU if there is one."""
+        chosen = choose_device(device)
         with stored_config(Path(folder, CONFIG), FORMAT_VERSION, "roles") as config:
             settings = RoleSettings.from_json(config["settings"])
             lexicon, weights = Lexicon.load(config, Path(folder), settings)
             conventions = Conventions(**config["conventions"])
-            labeller = cls(
-                lexicon, settings, TagSet(config["roles"]).names, config["marks_verb"], conventions
-            )
+            roles = TagSet(config["roles"]).names
+            labeller = cls(lexicon, settings, roles, config["marks_verb"], conventions, chosen)
             labeller.network.load_state_dict(weights)
             return labeller
 

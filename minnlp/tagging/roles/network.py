@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from minnlp.tagging.batches import PaddedBatch
-from minnlp.tagging.features import WordFeatures
+from minnlp.tagging.features import WordFeatures, look_up
 from minnlp.tagging.network import Encoder, SentenceEncoder
 from minnlp.tagging.roles.settings import RoleSettings
 
@@ -49,7 +48,7 @@ class RoleNetwork(nn.Module):
 
     def forward(self, states: Tensor, contexts: Contexts) -> Tensor:
         """The sentences' states [sentences, length, width] → [predicates, length, encoder.width]"""
-        words = F.embedding(contexts.rows.indices, states.flatten(0, 1).float())
+        words = look_up(states.flatten(0, 1).float(), contexts.rows.indices)
         clipped = contexts.distances.clamp(-CLIPPED_DISTANCE, CLIPPED_DISTANCE)
-        distances = F.embedding(clipped + CLIPPED_DISTANCE, self.distances)
+        distances = look_up(self.distances, clipped + CLIPPED_DISTANCE)
         return self.encoder(words + distances, contexts.rows.lengths)

@@ -53,7 +53,7 @@ class RoleTask(SentenceTask):
             encoder = self.network.reader.encoder if name in WORD_LABELS else self.network.encoder
             if self.settings.syntax and targets.max() > 0:
                 heads[name] = nn.Linear(encoder.width, int(targets.max()) + 1)
-        return heads
+        return heads.to(self.labeller.device)
 
     def loss(self, batch: Batch) -> tuple[Tensor, int]:
         rows = self.corpus.rows(batch)
