@@ -11,13 +11,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from minnlp.decoding.settings import MAX_TOKENS
 from minnlp.fast.kernels import Product
+from minnlp.fast.position_bias import bias_from_last_query, bucket_lookup
 from minnlp.t5.hooks import HookFunction, HookPoint
-from minnlp.t5.model import T5, DotProduct, PositionBias, RMSNorm
+from minnlp.t5.model import T5, DotProduct, RMSNorm
 
 Module = TypeVar("Module", bound=nn.Module)
 Replacement = Callable[..., Any]
+LONG_SOURCE = 128  # tokens
 
 
 def swap_modules(
@@ -65,7 +66,28 @@ def for_inference(model: T5, products: Mapping[str, Product]) -> T5:
         return None
 
     optimised = swap_modules(model, replacement_for)
-    return swap_at(optimised, "decoder.position_bias.bucket", bucket_lookup(model.decoder.position_bias))
+    for name, stack in [("encoder", model.encoder), ("decoder", model.decoder)]:
+        optimised = swap_at(optimised, f"{name}.position_bias.bucket", bucket_lookup(stack.position_bias))
+    return swap_at(optimised, "encoder_states", without_stored_bias(optimised))
+
+
+def without_stored_bias(optimised: T5) -> Replacement:
+    """`encoder_states`. For a long source on a CPU, building the bias would take a third of its time."""
+
+    def attention(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
+        return fused_attention(queries.flip(2), keys, values, bias).flip(2)
+
+    encoder = optimised.encoder
+    for layer in range(optimised.config.encoder_layers):
+        encoder = swap_at(encoder, f"layers.{layer}.self_attention.dot_product", attention)
+
+    def encoder_states(source_ids: Tensor, source_mask: Tensor) -> Tensor:
+        if not (source_ids.is_cpu and source_ids.shape[1] > LONG_SOURCE and source_mask.all()):
+            return optimised.encoder_states(source_ids, source_mask)
+        bias = bias_from_last_query(encoder.position_bias, source_ids.shape[1])
+        return encoder(optimised.embedding(source_ids), bias)
+
+    return encoder_states
 
 
 def for_hooks(model: T5, products: Mapping[str, Product]) -> T5:
@@ -89,12 +111,6 @@ def with_pattern_hooks(optimised: T5, hooks: Mapping[int, HookFunction]) -> T5:
 
 def identity(x: Tensor) -> Tensor:
     return x
-
-
-def bucket_lookup(bias: PositionBias) -> Replacement:
-    """Every offset's bucket, worked out once and not at each step. Negative offsets index from the end."""
-    offsets = torch.arange(-MAX_TOKENS, MAX_TOKENS, device=bias.table.weight.device).roll(MAX_TOKENS)
-    return bias.bucket(offsets).__getitem__
 
 
 def fused_attention(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:

@@ -18,8 +18,10 @@ from minnlp.fast.head import FastHead
 from minnlp.fast.linear import exact
 from minnlp.fast.paged_decoder import PagedDecoder
 from minnlp.fast.precision import has_kernel
+from minnlp.fast.prepared import Prepared
 from minnlp.fast.single_decoder import SingleDecoder
-from minnlp.fast.swapping import for_inference
+from minnlp.fast.swapping import LONG_SOURCE, for_inference
+from minnlp.t5.batch import pad
 from minnlp.t5.model import DotProduct, RMSNorm
 from minnlp.testing.models import TINY, random_model
 from minnlp.testing.searches import best_ids, decode, make_searches
@@ -82,6 +84,16 @@ def test_refilling_a_small_batch_and_outgrowing_the_cache_change_nothing(
         return scheduler.run(PagedDecoder(optimised, head, searches, memory, rows), searches)
 
     assert_same(decode(model, sources, run, **mode), decode(model, sources, **mode))
+
+
+@settings(max_examples=10)
+@given(configs, seeds, st.integers(LONG_SOURCE + 1, 200), st.integers(0, 1))
+def test_a_long_source_is_encoded_the_same_without_a_stored_bias(config, seed, length, padding):
+    model = random_model(config, seed)
+    ids, mask = pad([[2 + n * n % 7 for n in range(size)] for size in (length, length - padding)])
+    with torch.no_grad():
+        found = Prepared(model, "fp32", pack=False).optimised.encoder_states(ids, mask)
+        torch.testing.assert_close(found, model.encoder_states(ids, mask), atol=1e-3, rtol=1e-3)
 
 
 def test_a_machine_with_no_special_kernel_gives_the_same(monkeypatch):
