@@ -22,6 +22,7 @@ from minnlp.decoding.search import Hypothesis, Search
 from minnlp.decoding.settings import FROM_TRANSFORMERS, MAX_TOKENS, Settings, SettingsKeywords
 from minnlp.devices import choose_device
 from minnlp.errors import MinnlpError, UsageError, expect, require
+from minnlp.fast.encoding import span_vectors
 from minnlp.fast.engine import CACHED_TOKENS, Engine
 from minnlp.fast.recording import AttentionRecorder
 from minnlp.keywords import check_keywords
@@ -31,6 +32,7 @@ from minnlp.t5.folder import ModelFolder, check_vocabulary
 from minnlp.t5.generation_config import GenerationConfig
 from minnlp.t5.hub import find_model
 from minnlp.t5.model import T5
+from minnlp.t5.pieces import Pieces, one_span, split_words
 from minnlp.t5.prefixes import TextTask
 from minnlp.t5.tokenizer import Tokenizer, without_unfinished_ending
 
@@ -223,6 +225,34 @@ class Pipeline:
             targets = [self.encode(each, f"target {number}") for number, each in enumerate(given, start=1)]
         results = list(map(self._tokens, targets, self._engine.force(sources, targets)))
         return results[0] if is_one_prompt(prompt) else results
+
+    # --- Embedding
+
+    @overload
+    def embed(self, texts: str | Iterable[str]) -> Tensor: ...  # type: ignore[overload-overlap]
+    @overload
+    def embed(self, texts: Iterable[list[str]]) -> list[Tensor]: ...
+    def embed(self, texts: Any) -> Tensor | list[Tensor]:
+        """Vectors for texts or for words: the mean of the encoder's outputs over their tokens.
+
+        A text of more than 512 tokens is read in overlapping windows, and every token counts once.
+
+        Args:
+            texts: One text gives a tensor `[d_model]`, and a list of texts gives `[texts, d_model]`.
+                A list of sentences, each a list of words, gives `[words, d_model]` for each sentence.
+        """
+        if isinstance(texts, str):
+            return self.embed([texts])[0]
+        texts = list(texts)
+        if all(isinstance(text, str) for text in texts):
+            return self._span_vectors([one_span(self.tokenizer.encode(text)) for text in texts])
+        if not all(map(is_list_of_words, texts)):
+            raise UsageError("give a text, a list of texts, or a list of sentences that are lists of words")
+        vectors = self._span_vectors([split_words(self.tokenizer, words) for words in texts])
+        return list(vectors.split(list(map(len, texts))))
+
+    def _span_vectors(self, batch: list[Pieces]) -> Tensor:
+        return span_vectors(self.hooked_model(sum(len(pieces.ids) for pieces in batch)), batch)
 
     # --- Looking inside
 
@@ -432,6 +462,10 @@ def is_one_prompt(prompts: Any) -> bool:
     if isinstance(prompts, list | tuple | range) and prompts:
         return hasattr(prompts[0], "__index__") and getattr(prompts[0], "ndim", 0) == 0
     return isinstance(prompts, str)
+
+
+def is_list_of_words(sentence: object) -> bool:
+    return isinstance(sentence, list | tuple) and all(isinstance(word, str) for word in sentence)
 
 
 def checked_ids(given: Iterable[Any], vocab_size: int, place: str) -> list[int]:

@@ -34,6 +34,9 @@ def add_actions(
     add("--preset", choices=presets, default="default")
     add("--holdout", type=float, metavar="SHARE", help="share to hold out; 0 trains on all")
     add("--dropout", type=float, metavar="X")
+    add = actions["train"].add_argument_group("for the preset t5").add_argument
+    add("--model", metavar="NAME|DIR", help="a T5, or its encoder alone, to start from (default: t5-small)")
+    add("--freeze", action="store_true", default=None, help="leave T5 as it is, and train only the head")
     add_training_options(actions["train"])
 
     add = actions["evaluate"].add_argument
@@ -44,6 +47,9 @@ def add_actions(
 
     actions["predict"].add_argument("model", metavar="DIR")
     add_line_options(actions["predict"], "TEXT", file=unlabelled)
+
+    for action in actions.values():
+        action.add_argument("--device", help="cpu, cuda, cuda:1 (default: cuda if there is one)")
     return actions
 
 

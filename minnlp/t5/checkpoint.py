@@ -17,8 +17,8 @@ from minnlp.data.tensors import save_tensors
 from minnlp.errors import MinnlpError
 from minnlp.t5.config import Config
 from minnlp.t5.config_file import config_as_json, read_config
-from minnlp.t5.hub import WEIGHTS, refuse_adapter, weight_files
-from minnlp.t5.model import T5
+from minnlp.t5.hub import ADAPTER, WEIGHTS, refuse_adapter, weight_files
+from minnlp.t5.model import T5, Decoder
 
 # Applied in order, these turn the name of one of our parameters into the name in the file.
 RENAMES = [
@@ -100,6 +100,11 @@ def build_model(config: Config, tensors: dict[str, Tensor], place: object) -> T5
 
 def load_model(folder: Path) -> T5:
     refuse_adapter(folder)
+    return read_model(folder)
+
+
+def read_model(folder: Path) -> T5:
+    """The weights as they are stored, without any adapter that lies beside them."""
     config = read_config(folder / "config.json")
     tensors = read_tensors(folder)
     if any(name.startswith("encoder.") for name in tensors) and not any(
@@ -128,13 +133,45 @@ def save_model(model: T5, folder: Path, other_config: Mapping[str, Any] | None =
     write_json(folder / "config.json", config_as_json(config, other_config))
 
 
+def load_encoder(folder: Path) -> T5:
+    """The encoder of a whole T5, or of transformers' T5EncoderModel, as a T5 with no decoder layers."""
+    refuse_adapter(folder)
+    config = read_config(folder / "config.json")
+    tensors = read_tensors(folder)
+    if not config.tied_head:
+        tensors.pop("lm_head.weight", None)  # or it could be taken for the embeddings
+    drop_copies(tensors, folder)
+    config = replace(config, decoder_layers=0, tied_head=True)
+    with torch.device("meta"):
+        shapes = {name: weight.shape for name, weight in Decoder(config).named_parameters("decoder")}
+    unused_decoder = {stored_name(name, config): torch.ones(shape) for name, shape in shapes.items()}
+    model = build_model(config, encoder_tensors(tensors) | unused_decoder, folder)
+    model.decoder.requires_grad_(False)
+    return model
+
+
+def save_encoder(model: T5, folder: Path) -> None:
+    """Write the folder that `load_encoder` and transformers' T5EncoderModel read."""
+    tensors = {stored_name(name, model.config): weight for name, weight in model.named_parameters()}
+    config = config_as_json(model.config) | {"architectures": ["T5EncoderModel"], "is_encoder_decoder": False}
+    del config["num_decoder_layers"]
+    make_folder(folder)
+    save_tensors(encoder_tensors(tensors), folder / WEIGHTS, {"format": "pt"})
+    write_json(folder / "config.json", config)
+
+
+def encoder_tensors(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {name: tensor for name, tensor in tensors.items() if name.startswith(("shared.", "encoder."))}
+
+
 def page_releaser(model: T5, folder: Path) -> Callable[[], None]:
     """A function that frees the memory of a loaded model's weights, once the fast path has its own copy.
 
     The weights are memory-mapped, so they take memory only after they have been read. The function points
     them at a second, unread mapping. That is opened now, since another model may be saved there later.
     """
-    unread = read_tensors(folder) if MAPS_FILES else {}
+    is_merged = (folder / ADAPTER).exists()  # such weights are in no file
+    unread = read_tensors(folder) if MAPS_FILES and not is_merged else {}
 
     def release() -> None:
         for name, parameter in model.named_parameters():

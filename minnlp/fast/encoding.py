@@ -1,0 +1,47 @@
+"""Runs the encoder alone over many texts, in batches of like length so that little is padding."""
+
+from collections.abc import Iterator, Sequence
+
+import torch
+from torch import Tensor
+
+from minnlp.fast.precision import without_autocast
+from minnlp.fast.threads import in_threads
+from minnlp.t5.batch import pad
+from minnlp.t5.hooks import padding_allowed
+from minnlp.t5.model import T5
+from minnlp.t5.pieces import NO_SPAN, Pieces, SpanMeans, windows_of
+
+CPU_TOKENS, GPU_TOKENS = 1024, 16_384  # in a batch; on a CPU, larger ones fall out of the cache
+
+
+def span_vectors(model: T5, batch: Sequence[Pieces], threads: int = 1) -> Tensor:
+    """[spans, d_model]: the mean of the encoder's states over each span, without gradients."""
+    device = model.embedding.weight.device
+    means = SpanMeans(batch, model.config.d_model, device)
+    batches = list(sorted_batches(windows_of(batch), CPU_TOKENS if device.type == "cpu" else GPU_TOKENS))
+    threads = max(1, min(threads, len(batches)))
+    runs = [(encode_padded(model, each) for each in batches[thread::threads]) for thread in range(threads)]
+    for states, span_ids in in_threads(runs):
+        means.add(states, span_ids)
+    return means.result()
+
+
+def sorted_batches(windows: Sequence[Pieces], tokens: int) -> Iterator[Sequence[Pieces]]:
+    """Longest first. A batch has at most so many tokens, with its padding, unless one window has more."""
+    waiting = sorted(windows, key=lambda window: -len(window.ids))
+    first = 0
+    while first < len(waiting):
+        size = max(1, tokens // len(waiting[first].ids)) if padding_allowed.get() else 1
+        yield waiting[first : first + size]
+        first += size
+
+
+@torch.no_grad()
+@without_autocast()
+def encode_padded(model: T5, windows: Sequence[Pieces]) -> tuple[Tensor, Tensor]:
+    """The states [windows, longest, d_model], and the span of each."""
+    device = model.embedding.weight.device
+    ids, mask = pad([window.ids.tolist() for window in windows], device)
+    span_ids, _ = pad([window.span_ids.tolist() for window in windows], device)
+    return model.encoder_states(ids, mask), span_ids.where(mask, NO_SPAN)
