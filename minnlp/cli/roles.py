@@ -27,7 +27,7 @@ def run(args: argparse.Namespace) -> None:
 def train(args: argparse.Namespace) -> None:
     from minnlp.tagging.roles.fit import train_roles
 
-    options = {name: getattr(args, name) for name in ("valid", "vectors", "preset")}
+    options = {name: getattr(args, name) for name in ("valid", "vectors", "preset", "model", "device")}
     train_roles(args.file, args.output, log=note, **options, **given_settings(args, RoleSettings))
     print_validation(args.output)
 
@@ -37,12 +37,12 @@ def evaluate(args: argparse.Namespace) -> None:
 
     from minnlp.tagging.roles.labeller import RoleLabeller
 
-    shared.show_report(RoleLabeller.load(args.model).evaluate(args.file), args)
+    shared.show_report(RoleLabeller.load(args.model, args.device).evaluate(args.file), args)
 
 
 def predict(args: argparse.Namespace) -> None:
     from minnlp.tagging.roles.labeller import RoleLabeller
 
-    path, labeller = input_path(args), RoleLabeller.load(args.model)
+    path, labeller = input_path(args), RoleLabeller.load(args.model, args.device)
     file = labeller.parse(*shared.read_input(args, path))
     shared.write_lines(labeller.relabel(file), args.output)

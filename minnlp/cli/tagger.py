@@ -2,6 +2,7 @@
 
 examples:
   minnlp tagger train train.conllu --valid dev.conllu --vectors glove.6B.50d.txt -o english
+  minnlp tagger train entities.conll --preset t5 -o entities
   minnlp tagger evaluate english test.conllu --mistakes mistakes.txt
   minnlp tagger predict english "Time flies like an arrow."
 """
@@ -37,7 +38,8 @@ def run(args: argparse.Namespace) -> None:
 def train(args: argparse.Namespace) -> None:
     from minnlp.tagging.fit import train_tagger
 
-    options = {name: getattr(args, name) for name in ("valid", "vectors", "word", "tag", "format", "preset")}
+    names = ("valid", "vectors", "word", "tag", "format", "preset", "model", "device")
+    options = {name: getattr(args, name) for name in names}
     train_tagger(args.file, args.output, log=note, **options, **given_settings(args, TaggerSettings))
     print_validation(args.output)
 
@@ -47,12 +49,13 @@ def evaluate(args: argparse.Namespace) -> None:
 
     from minnlp.tagging.tagger import Tagger
 
-    shared.show_report(Tagger.load(args.model).evaluate(args.file, args.word, args.tag, args.format), args)
+    tagger = Tagger.load(args.model, args.device)
+    shared.show_report(tagger.evaluate(args.file, args.word, args.tag, args.format), args)
 
 
 def predict(args: argparse.Namespace) -> None:
     from minnlp.tagging.tagger import Tagger
 
-    path, tagger = input_path(args), Tagger.load(args.model)
+    path, tagger = input_path(args), Tagger.load(args.model, args.device)
     lines, name, format = shared.read_input(args, path)
     shared.write_lines(tagger.retag(tagger.parse(lines, name, args.word, args.tag, format)), args.output)

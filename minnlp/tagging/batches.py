@@ -40,6 +40,7 @@ class Corpus:
     """Each distinct word, or type, is encoded once. There must be a sentence, and none may be empty."""
 
     def __init__(self, sentences: Sequence[Sequence[str]], vocabulary: Vocabulary) -> None:
+        self.sentences = sentences
         numbers: dict[str, int] = defaultdict(count().__next__)  # a new word takes the next number
         self.types = as_tensor(map(numbers.__getitem__, chain.from_iterable(sentences)))
         self.word_ids = vocabulary.encode(list(numbers))
@@ -53,6 +54,9 @@ class Corpus:
     def numbers_of(self, rows: PaddedBatch) -> Batch:
         """The inverse of `rows`."""
         return torch.searchsorted(self.starts, rows.indices[:, 0].contiguous()).tolist()
+
+    def sentences_of(self, rows: PaddedBatch) -> list[Sequence[str]]:
+        return [self.sentences[number] for number in self.numbers_of(rows)]
 
 
 def as_sentences(sentences: Iterable[Sequence[str]]) -> list[Sequence[str]]:

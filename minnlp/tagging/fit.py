@@ -44,6 +44,7 @@ def train_tagger(
     tag: str | None = None,
     format: str | None = None,
     preset: str = "default",
+    model: str | Path | None = None,
     device: str | torch.device | None = None,
     log: Callable[[str], None] = lambda _: None,
     **changes: Any,
@@ -52,9 +53,10 @@ def train_tagger(
 
     `data` and `valid` are files' names, or sentences as lists of (word, tag) pairs. Without `valid`, some
     sentences are held out. `vectors` is a file of pretrained word vectors. `word` and `tag` name a file's
-    columns. Without a `device`, it trains on a GPU if there is one. `log`, such as `print`, is told what the
-    data holds and how the run ended. Other keywords change the preset, as in `epochs=10`: they are the
-    fields of `TaggerSettings` and of `TrainingSettings`.
+    columns. `model` is the name or folder of the T5 that the preset "t5" starts from, t5-small by default.
+    Without a `device`, it trains on a GPU if there is one. `log`, such as `print`, is told what the data
+    holds and how the run ended. Other keywords change the preset, as in `epochs=10` or `freeze=True`: they
+    are the fields of `TaggerSettings` and of `TrainingSettings`.
     """
     settings = choose_preset(PRESETS, preset, changes, train_tagger)
     check_output_folder(output)
@@ -68,7 +70,7 @@ def train_tagger(
         settings = choose_preset(PRESETS, "entities", changes)
     refuse_many_tags(tags, name, settings)
     training, validation = split_off_validation(sentences, name, valid is None, settings)
-    lexicon = Lexicon.learn((sentence.words for sentence in training), vectors, settings)
+    lexicon = Lexicon.learn((sentence.words for sentence in training), vectors, settings, model)
     torch.manual_seed(settings.training.seed)
     tagger = Tagger(lexicon, tags, origin, device)
     if valid is not None:

@@ -1,4 +1,4 @@
-"""Every tagger is this network: word features → an encoder's layers → a softmax or a CRF."""
+"""Every tagger is this network: word features, and perhaps T5's states → layers → a softmax or a CRF."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -10,7 +10,8 @@ from torch.nn import functional as F
 from minnlp.tagging import crf
 from minnlp.tagging.batches import Corpus, PaddedBatch, batches_by_length
 from minnlp.tagging.encoders import LSTM, BiLSTM, MaxOverTime, Window, word_mask
-from minnlp.tagging.features import WordFeatures, look_up
+from minnlp.tagging.features import look_up
+from minnlp.tagging.lexicon import Lexicon
 from minnlp.tagging.precomputed import PrecomputedWindow
 from minnlp.tagging.settings import TaggerSettings
 from minnlp.tagging.tags import MISSING, TagSet
@@ -37,7 +38,7 @@ class Encoder(nn.Module):
         for units in hidden:
             if kind in ("bilstm", "lstm"):
                 self.layers.append((BiLSTM if kind == "bilstm" else LSTM)(self.width, units))
-            elif self.layers:
+            elif self.layers or kind == "dense":
                 self.layers.append(Dense(self.width, units))
             else:
                 first_layer = Window if kind == "window" else MaxOverTime
@@ -64,14 +65,21 @@ class Encoder(nn.Module):
 class SentenceEncoder(nn.Module):
     """From words to their states in context."""
 
-    def __init__(self, features: WordFeatures, settings: TaggerSettings) -> None:
+    def __init__(self, lexicon: Lexicon, settings: TaggerSettings) -> None:
         super().__init__()
-        self.features, self.input_dropout = features, settings.input_dropout
-        self.encoder = Encoder(features.width, settings.encoder, settings.hidden, settings)
+        self.features, self.t5, self.input_dropout = (
+            lexicon.new_features(),
+            lexicon.t5,
+            settings.input_dropout,
+        )
+        inputs = self.features.width + (self.t5.encoder.width if self.t5 else 0)
+        self.encoder = Encoder(inputs, settings.encoder, settings.hidden, settings)
 
     def forward(self, corpus: Corpus, rows: PaddedBatch) -> Tensor:
         """[batch, length, encoder.width]"""
         words = self.features.of_batch(corpus, rows)
+        if self.t5:
+            words = torch.cat([words, self.t5.of_batch(corpus, rows)], dim=2)
         return self.encoder(self.encoder.drop(words, self.input_dropout), rows.lengths)
 
     def encode_corpus(self, corpus: Corpus) -> Iterator[tuple[PaddedBatch, Tensor]]:
@@ -87,7 +95,12 @@ class SentenceEncoder(nn.Module):
     def _encode_batches(self, corpus: Corpus, batches: list[PaddedBatch], types: Tensor) -> Iterator[Tensor]:
         numbers = [corpus.types[rows.indices] for rows in batches]
         window = self.encoder.opening_window()
-        if window and (precomputed := PrecomputedWindow.for_words(window, types, numbers)):
+        if self.t5:
+            for rows, words, states in zip(
+                batches, numbers, self.t5.of_batches(corpus, batches), strict=True
+            ):
+                yield self.encoder(torch.cat([look_up(types, words), states], dim=2), rows.lengths)
+        elif window and (precomputed := PrecomputedWindow.for_words(window, types, numbers)):
             for rows, words in zip(batches, numbers, strict=True):
                 first = self.encoder.activation(precomputed(words, rows.lengths))
                 yield self.encoder(first, rows.lengths, first_layer=1)
@@ -157,9 +170,9 @@ def summed_cross_entropy(scores: Tensor, targets: Tensor) -> Tensor:
 
 
 class Network(nn.Module):
-    def __init__(self, features: WordFeatures, tags: TagSet, settings: TaggerSettings) -> None:
+    def __init__(self, lexicon: Lexicon, tags: TagSet, settings: TaggerSettings) -> None:
         super().__init__()
-        self.reader = SentenceEncoder(features, settings)
+        self.reader = SentenceEncoder(lexicon, settings)
         self.output = OutputLayer(self.reader.encoder.width, tags, settings)
 
     def forward(self, corpus: Corpus, rows: PaddedBatch) -> Tensor:

@@ -6,7 +6,8 @@ from typing import Any, Self
 from minnlp.errors import require
 from minnlp.training.settings import TrainingSettings
 
-ENCODERS = ("bilstm", "lstm", "window", "convolution")
+ENCODERS = ("bilstm", "lstm", "window", "convolution", "dense")
+T5_FIELDS = ("t5", "freeze", "encoder_rate", "tuned_layers")
 MAX_LAYERS, MAX_WIDTH, MAX_WINDOW = 8, 2048, 31
 
 
@@ -32,6 +33,12 @@ class TaggerSettings:
     tune_vectors: bool = False
     unknown_vector: str = "mean"  # or "ones"
 
+    # A pretrained T5's encoder, whose state for each word goes beside the features.
+    t5: bool = False
+    freeze: bool = False  # T5 stays as it is, so its states are computed only once
+    encoder_rate: float = 0.004  # T5's learning rate, as a share of each weight's size
+    tuned_layers: int | None = None  # how many of T5's top layers train; None is all
+
     encoder: str = "bilstm"
     hidden: tuple[int, ...] = (100,)  # units in each layer, and in each direction of a BiLSTM
     residual: bool = False  # a layer adds to its input, where the two have the same width
@@ -56,6 +63,10 @@ class TaggerSettings:
         rules = {
             f"a word feature's width must be from 0 to {MAX_WIDTH}": all(0 <= w <= MAX_WIDTH for w in widths),
             "at least one word feature must have a width": any(widths),
+            "--freeze, --encoder-rate and --tuned-layers need --preset t5": self.t5
+            or all(getattr(self, name) == getattr(TaggerSettings, name) for name in T5_FIELDS),
+            "encoder rate must be above 0 and at most 1": 0 < self.encoder_rate <= 1,
+            "tuned layers must be 1 or more": self.tuned_layers is None or self.tuned_layers >= 1,
             "unknown vector must be mean or ones": self.unknown_vector in ("mean", "ones"),
             f"window must be an odd number up to {MAX_WINDOW}": self.window in range(1, MAX_WINDOW + 1, 2),
             "activation must be hardtanh or relu": self.activation in ("hardtanh", "relu"),
@@ -70,8 +81,9 @@ class TaggerSettings:
         check_layers(self.encoder, self.hidden)
 
     def as_json(self) -> dict[str, Any]:
-        """Without the trainer's settings, which the run's own file holds."""
-        return {name: value for name, value in asdict(self).items() if name != "training"}
+        """Without the trainer's settings, which the run's own file holds, and without unused T5's."""
+        left_out = ("training", *(() if self.t5 else T5_FIELDS))
+        return {name: value for name, value in asdict(self).items() if name not in left_out}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
@@ -169,6 +181,24 @@ WINDOW = TaggerSettings(
     input_dropout=0.1,
     crf=None,
 )
+T5 = TaggerSettings(
+    TrainingSettings(epochs=3, learning_rate=3e-3, betas=(0.9, 0.98), warmup=0.06, clip=1),
+    embedding=0,
+    capitals=5,
+    affixes=32,
+    characters=48,
+    feature_dropout=0.5,
+    vectors_only=False,
+    t5=True,
+    encoder="dense",
+    hidden=(256,),
+    activation="relu",
+    input_dropout=0.1,
+    dropout=0.1,
+    crf=None,
+    recall_margin=2,
+    calibrate=True,
+)
 PRESETS = {
     "default": DEFAULT,
     "entities": ENTITIES,
@@ -176,4 +206,5 @@ PRESETS = {
     "lstm": LSTM,
     "window-mlp": WINDOW_MLP,
     "window": WINDOW,
+    "t5": T5,
 }

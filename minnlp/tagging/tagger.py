@@ -37,7 +37,8 @@ class Tagger:
 
     def __post_init__(self) -> None:
         settings = self.lexicon.vocabulary.settings
-        self.network = Network(self.lexicon.new_features(), self.tags, settings).to(self.device).eval()
+        self.network = Network(self.lexicon, self.tags, settings).to(self.device).eval()
+        self.lexicon.move_t5(self.device)
 
     def tag(self, sentences: Iterable[Sequence[str]]) -> list[list[str]]:
         """The tags of sentences that are already lists of words."""
@@ -122,7 +123,7 @@ class Tagger:
         return well_tagged(sentences, str(data), self.tags.scheme)
 
     def save(self, folder: str | Path) -> None:
-        """Write the whole model, with its vocabulary and vectors, into a folder."""
+        """Write the whole model, with its vocabulary, vectors and T5, into a folder."""
         config = {"tags": asdict(self.tags), "origin": asdict(self.origin)}
         self.lexicon.save(self.network, config, Path(folder, CONFIG))
 

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from minnlp.data.files import write_json, write_text
 from minnlp.data.propositions import RoleSentence
@@ -14,7 +15,6 @@ from minnlp.data.tagged.conll import EMPTY
 from minnlp.metrics.spans import span_report
 from minnlp.tagging.batches import Corpus, PaddedBatch, batches_by_length
 from minnlp.tagging.lexicon import FORMAT_VERSION, Lexicon
-from minnlp.tagging.network import Network
 from minnlp.tagging.reports import Report, Statistics
 from minnlp.tagging.tagger import Tagger
 from minnlp.tagging.tags import MISSING
@@ -25,6 +25,7 @@ from minnlp.training.reports import describe_balance, write_balance, write_repor
 from minnlp.training.task import Batch, Task, shuffled_batches
 
 BATCH_WORDS, FEWEST_BATCH_WORDS, STEPS_IN_SMALL_EPOCH = 600, 30, 100
+T5_BATCH_WORDS = 300  # T5 trains for few epochs, so it needs more updates in each
 MICRO_BATCH_WORDS = 1400  # smaller ones have less padding, but each costs a new kernel
 OUTSIDE_PENALTIES = (0.0, 0.25, -0.25, 0.5, -0.5, 1.0)  # the first wins a tie
 
@@ -37,16 +38,30 @@ class SentenceTask(Task):
     balance: dict[str, int]  # training words by tag
     kinds = "tags"  # what messages call the labels
 
-    def __init__(self, lexicon: Lexicon, train: Sentences, valid: Sentences) -> None:
+    def __init__(self, lexicon: Lexicon, head: nn.Module, train: Sentences, valid: Sentences) -> None:
+        """`head` holds every weight that trains, other than T5's."""
         self.lexicon, self.settings = lexicon, lexicon.vocabulary.settings
         self.corpus = Corpus([sentence.words for sentence in train], lexicon.vocabulary)
-        suitable = min(max(len(self.corpus.types) // STEPS_IN_SMALL_EPOCH, FEWEST_BATCH_WORDS), BATCH_WORDS)
+        most = T5_BATCH_WORDS if lexicon.t5 else BATCH_WORDS
+        suitable = min(max(len(self.corpus.types) // STEPS_IN_SMALL_EPOCH, FEWEST_BATCH_WORDS), most)
         self.batch_words = self.settings.batch_words or suitable
         self.statistics = {
             name: Statistics.of([sentence.words for sentence in sentences], lexicon.vocabulary)
             for name, sentences in (("training", train), ("validation", valid))
             if sentences
         }
+        self.head = self.model = head
+        if lexicon.t5 and self.settings.freeze:
+            lexicon.t5.keep(sentence.words for sentence in chain(train, valid))
+        elif lexicon.t5:
+            lexicon.t5.encoder.tune(self.settings.tuned_layers)
+            self.model = nn.ModuleDict({"head": head, "t5": lexicon.t5.encoder})
+
+    def parameter_groups(self, learning_rate: float) -> list[dict[str, Any]]:
+        t5_groups = (
+            self.lexicon.t5.encoder.parameter_groups(self.settings.encoder_rate) if self.lexicon.t5 else []
+        )
+        return [{"params": list(self.head.parameters())}, *t5_groups]
 
     def plan(self, seed: int) -> Sequence[Batch]:
         if self.settings.batch_size:
@@ -65,12 +80,19 @@ class SentenceTask(Task):
         return "\n".join([*lines, describe_balance(self.balance, "words", self.kinds)])
 
     def fingerprint_of(self, train: Sequence[object], valid: Sequence[object]) -> dict[str, Any]:
-        vectors = self.lexicon.vectors
+        vectors, t5 = self.lexicon.vectors, self.lexicon.t5
         return {
             "training_data": describe_data(train),
             "validation_data": describe_data(valid),
             "vectors": vectors is not None and digest([vectors.numpy().data]),
-        } | self.settings.as_json()
+            **(t5.encoder.fingerprint() if t5 else {}),
+            **self.settings.as_json(),
+        }
+
+    def card_metadata(self) -> dict[str, Any]:
+        return {"library_name": "minnlp"} | (
+            self.lexicon.t5.encoder.card_metadata() if self.lexicon.t5 else {}
+        )
 
     def write_reports(self, folder: Path, report: Report | None) -> None:
         counts = {name: statistics._asdict() for name, statistics in self.statistics.items()}
@@ -91,11 +113,9 @@ def targets_of(values: Tensor, rows: PaddedBatch) -> Tensor:
 
 
 class TaggingTask(SentenceTask):
-    model: Network
-
     def __init__(self, tagger: Tagger, train: list[Sentence], valid: list[Sentence]) -> None:
-        super().__init__(tagger.lexicon, train, valid)
-        self.tagger, self.model, self.train, self.valid = tagger, tagger.network, train, valid
+        super().__init__(tagger.lexicon, tagger.network, train, valid)
+        self.tagger, self.network, self.train, self.valid = tagger, tagger.network, train, valid
         self.targets = as_tensor(number for each in train for number in tagger.tags.encode(each.tags))
         self.balance = dict(Counter(tag for each in train for tag in each.tags if tag != EMPTY).most_common())
         if not self.settings.chosen_by_loss:
@@ -107,7 +127,7 @@ class TaggingTask(SentenceTask):
     def loss(self, batch: Batch) -> tuple[Tensor, int]:
         rows = self.corpus.rows(batch)
         targets = targets_of(self.targets, rows)
-        loss = self.model.output.loss(self.model(self.corpus, rows), targets, rows.lengths)
+        loss = self.network.output.loss(self.network(self.corpus, rows), targets, rows.lengths)
         return loss, int((targets != MISSING).sum())
 
     def evaluate(self) -> dict[str, float]:
@@ -117,7 +137,7 @@ class TaggingTask(SentenceTask):
         if self.settings.calibrate and self.tagger.tags.scheme:
             self._calibrate(batches)
         loss = sum(
-            float(self.model.output.loss(emissions, targets_of(self.valid_targets, rows), rows.lengths))
+            float(self.network.output.loss(emissions, targets_of(self.valid_targets, rows), rows.lengths))
             for rows, emissions in batches
         )
         report = self.tagger.report(self.valid, self.tagger.decode(self.valid_corpus, batches))
@@ -126,7 +146,7 @@ class TaggingTask(SentenceTask):
 
     def _calibrate(self, batches: list[tuple[PaddedBatch, Tensor]]) -> None:
         """The penalty is part of the model's state, so a checkpoint keeps the one that suits its weights."""
-        true, penalty = [sentence.tags for sentence in self.valid], self.model.output.outside_penalty
+        true, penalty = [sentence.tags for sentence in self.valid], self.network.output.outside_penalty
 
         def f1_with(value: float) -> float:
             penalty.fill_(value)
@@ -143,10 +163,11 @@ class TaggingTask(SentenceTask):
         self.tagger.save(folder)
 
     def card(self) -> ModelCard:
-        output = "a CRF" if self.model.output.is_crf else "a softmax"
+        output = "a CRF" if self.network.output.is_crf else "a softmax"
+        encoder = "T5" if self.lexicon.t5 else self.settings.encoder
         summary = (
-            f"Gives each word one of {len(self.balance):,} tags, with a {self.settings.encoder} encoder and "
+            f"Gives each word one of {len(self.balance):,} tags, with a {encoder} encoder and "
             f"{output}. It was trained on {self.statistics['training']}."
         )
         usage = 'minnlp tagger predict THIS_FOLDER "Some text."'
-        return ModelCard("Tagger", summary, "token-classification", usage, {"library_name": "minnlp"})
+        return ModelCard("Tagger", summary, "token-classification", usage, self.card_metadata())

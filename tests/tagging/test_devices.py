@@ -69,6 +69,15 @@ def test_a_tagger_trains_and_tags_on_another_device(task_on_meta, preset, column
         assert list(map(len, task.tagger.tag([["a", "fish"], ["a"]]))) == [2, 1]
 
 
+@pytest.mark.parametrize("freeze", [False, True])
+def test_t5_goes_to_the_taggers_device(task_on_meta, tiny_t5, freeze):
+    task = task_on_meta(train_tagger, pairs(3, column=2), preset="t5", model=tiny_t5, freeze=freeze)
+    assert task.lexicon.t5.encoder.device.type == "meta"
+    with LikeAGpu():
+        take_step(task)
+        assert list(map(len, task.tagger.tag([["a", "fish"], ["a"]]))) == [2, 1]
+
+
 @pytest.mark.parametrize("preset", ["default", "convolution"])
 def test_a_role_labeller_trains_and_labels_on_another_device(task_on_meta, tmp_path, preset):
     path = write(tmp_path / "train.conllu", sentences(3), corpora.propositions)

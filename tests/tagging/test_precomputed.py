@@ -30,7 +30,7 @@ def test_precomputing_a_window_changes_no_state(monkeypatch, changes, max_terms,
     settings = choose_preset(PRESETS, "window", changes)
     lexicon = Lexicon.learn(SENTENCES, None, settings)
     reader, corpus = (
-        network.SentenceEncoder(lexicon.new_features(), settings).eval(),
+        network.SentenceEncoder(lexicon, settings).eval(),
         Corpus(SENTENCES, lexicon.vocabulary),
     )
     calls = []

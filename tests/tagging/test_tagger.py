@@ -45,7 +45,7 @@ def test_it_reads_context_and_the_spelling_of_unknown_words(tagger):
     ]
 
 
-@pytest.mark.parametrize("preset", sorted(PRESETS.keys() - {"default", "entities"}))
+@pytest.mark.parametrize("preset", sorted(PRESETS.keys() - {"default", "entities", "t5"}))
 def test_each_preset_learns_what_no_table_of_words_can(tmp_path, preset):
     rate = 1.0 if preset == "lstm" else 0.03
     size = {"textbook": 8, "lstm": 1}.get(preset)

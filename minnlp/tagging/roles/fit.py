@@ -29,6 +29,7 @@ def train_roles(
     valid: str | Path | None = None,
     vectors: str | Path | None = None,
     preset: str = "default",
+    model: str | Path | None = None,
     device: str | torch.device | None = None,
     log: Callable[[str], None] = lambda _: None,
     **changes: Any,
@@ -36,9 +37,10 @@ def train_roles(
     """Train a semantic role labeller into the folder `output`, or resume the run that it holds.
 
     `data` and `valid` are Universal Propositions files. Without `valid`, some sentences are held out.
-    `vectors` is a file of pretrained word vectors. Without a `device`, it trains on a GPU if there is one.
-    `log`, such as `print`, is told what the data holds and how the run ended. Other keywords change the
-    preset, as in `epochs=10`: they are the fields of `RoleSettings` and of `TrainingSettings`.
+    `vectors` is a file of pretrained word vectors. `model` is the name or folder of the T5 that the preset
+    "t5" starts from, t5-small by default. Without a `device`, it trains on a GPU if there is one. `log`, such
+    as `print`, is told what the data holds and how the run ended. Other keywords change the preset, as in
+    `epochs=10` or `freeze=True`: they are the fields of `RoleSettings` and of `TrainingSettings`.
     """
     settings = choose_preset(PRESETS, preset, changes, train_roles)
     check_output_folder(output)
@@ -53,7 +55,7 @@ def train_roles(
     roles = sorted(seen - {EMPTY, VERB})
     if not 1 <= len(roles) <= MAX_TAGS:
         raise MinnlpError(f"{file.name}: has {len(roles):,} roles to train on; give from 1 to {MAX_TAGS:,}")
-    lexicon = Lexicon.learn((sentence.words for sentence in training), vectors, settings)
+    lexicon = Lexicon.learn((sentence.words for sentence in training), vectors, settings, model)
     conventions = learn_conventions(file.lines, [word for sentence in training for word in sentence.words])
     torch.manual_seed(settings.training.seed)
     labeller = RoleLabeller(lexicon, settings, [EMPTY, *roles], VERB in seen, conventions, device)

@@ -54,8 +54,8 @@ class RoleLabeller:
     device: torch.device
 
     def __post_init__(self) -> None:
-        network = RoleNetwork(self.lexicon.new_features(), len(self.roles), self.settings)
-        self.network = network.to(self.device).eval()
+        self.network = RoleNetwork(self.lexicon, len(self.roles), self.settings).to(self.device).eval()
+        self.lexicon.move_t5(self.device)
 
     def find(self, sentences: Iterable[Sequence[str]]) -> list[list[int]]:
         """The places of each sentence's predicates, from 0."""
@@ -172,7 +172,7 @@ class RoleLabeller:
         return predicates
 
     def save(self, folder: str | Path) -> None:
-        """Write the whole model, with its vocabulary and vectors, into a folder."""
+        """Write the whole model, with its vocabulary, vectors and T5, into a folder."""
         config = {"roles": self.roles, "marks_verb": self.marks_verb, "conventions": asdict(self.conventions)}
         self.lexicon.save(self.network, config, Path(folder, CONFIG))
 

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from minnlp.tagging.batches import PaddedBatch
-from minnlp.tagging.features import WordFeatures, look_up
+from minnlp.tagging.features import look_up
+from minnlp.tagging.lexicon import Lexicon
 from minnlp.tagging.network import Encoder, SentenceEncoder
 from minnlp.tagging.roles.settings import RoleSettings
 
@@ -37,9 +38,9 @@ class Contexts(NamedTuple):
 
 
 class RoleNetwork(nn.Module):
-    def __init__(self, features: WordFeatures, roles: int, settings: RoleSettings) -> None:
+    def __init__(self, lexicon: Lexicon, roles: int, settings: RoleSettings) -> None:
         super().__init__()
-        self.reader = SentenceEncoder(features, settings)
+        self.reader = SentenceEncoder(lexicon, settings)
         width = self.reader.encoder.width
         self.is_predicate = nn.Linear(width, 2)
         self.distances = nn.Parameter(0.3 * torch.randn(2 * CLIPPED_DISTANCE + 1, width))

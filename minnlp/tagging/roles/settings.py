@@ -46,4 +46,15 @@ CONVOLUTION = RoleSettings(
     window=3,
     input_dropout=0.1,
 )
-PRESETS = {"default": DEFAULT, "convolution": CONVOLUTION}
+T5 = replace(
+    DEFAULT,
+    training=replace(DEFAULT.training, epochs=8, learning_rate=5e-3, weight_decay=0),
+    embedding=0,
+    capitals=5,
+    affixes=0,
+    characters=0,
+    t5=True,
+    input_dropout=0.2,
+    dropout=0.2,
+)
+PRESETS = {"default": DEFAULT, "convolution": CONVOLUTION, "t5": T5}

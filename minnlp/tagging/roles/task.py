@@ -36,7 +36,6 @@ class RoleTask(SentenceTask):
         trees: list[list[Syntax]],
         valid: list[RoleSentence],
     ) -> None:
-        super().__init__(labeller.lexicon, train, valid)
         self.labeller, self.network = labeller, labeller.network
         self.train, self.trees, self.valid = train, trees, valid
         roles = (role for sentence in train for each in sentence.predicates for role in scored(each))
@@ -44,14 +43,15 @@ class RoleTask(SentenceTask):
         self.targets = Targets(train, trees, labeller.roles)
         self.auxiliary_heads = self._new_auxiliary_heads()
         # The keys are the names in stored checkpoints.
-        self.model = nn.ModuleDict({"network": self.network, "tutors": self.auxiliary_heads})
+        head = nn.ModuleDict({"network": self.network, "tutors": self.auxiliary_heads})
+        super().__init__(labeller.lexicon, head, train, valid)
 
     def _new_auxiliary_heads(self) -> nn.ModuleDict:
         """The layers that predict what syntax the file has. They serve in training, and are not saved."""
         heads = nn.ModuleDict()
         for name, targets in self.targets.syntax.items():
             encoder = self.network.reader.encoder if name in WORD_LABELS else self.network.encoder
-            if self.settings.syntax and targets.max() > 0:
+            if self.labeller.settings.syntax and targets.max() > 0:
                 heads[name] = nn.Linear(encoder.width, int(targets.max()) + 1)
         return heads.to(self.labeller.device)
 
@@ -65,7 +65,7 @@ class RoleTask(SentenceTask):
 
     def _role_loss(self, states: Tensor, rows: PaddedBatch, is_predicate: Tensor) -> Tensor:
         if not is_predicate.any():  # zeros, since the optimiser would skip a weight with no gradient
-            return 0 * torch.stack([weight.sum() for weight in self.model.parameters()]).sum()
+            return 0 * torch.stack([weight.sum() for weight in self.head.parameters()]).sum()
         contexts = Contexts.around(is_predicate.nonzero().tolist(), rows)
         near = PaddedBatch.of(self.targets.context_starts[rows.indices[is_predicate]], contexts.rows.lengths)
         states = self.network(states, contexts)
@@ -100,5 +100,5 @@ class RoleTask(SentenceTask):
         )
         usage = 'minnlp roles predict THIS_FOLDER "Some text."'
         return ModelCard(
-            "Semantic role labeller", summary, "token-classification", usage, {"library_name": "minnlp"}
+            "Semantic role labeller", summary, "token-classification", usage, self.card_metadata()
         )
