@@ -1,6 +1,7 @@
 """The taggers beside their peers on English EWT, on one thread: tagging, training and scaling.
 
 The models ewt, window and roles are trained for one epoch, unless the folder given by --keep has them.
+The model t5 is trained for five steps, since only its speed is compared.
 """
 
 import argparse
@@ -23,6 +24,7 @@ from minnlp.data.tagged import read_tagged
 EWT, ROLES = "ud_english_ewt/en_ewt-ud-{}.conllu.gz", "up_english_ewt/en_ewt-up-{}.conllu.gz"
 GLOVE = "vectors/glove.6B.50d.top50k.txt.gz"
 ONE_THREAD = {"OMP_NUM_THREADS": "1"}
+TRANSFORMERS_BATCH = 32  # sentences
 SHAPES = str.maketrans(string.ascii_letters + string.digits, "x" * 26 + "X" * 26 + "d" * 10)
 Tag = Callable[[list[list[str]]], list[list[str]]]
 Tagged = list[tuple[str, str]]  # a sentence's words with their tags
@@ -49,6 +51,7 @@ def provide_model(bench: Bench, model: str) -> None:
     training = {
         "ewt": "tagger train train.conllu",
         "window": "tagger train train.conllu --preset window",
+        "t5": "tagger train train.conllu --preset t5 --max-steps 5 --holdout 0",
         "roles": f"roles train '{corpus(ROLES.format('dev'))}'",
     }
     for turn in bench.turns:
@@ -97,6 +100,41 @@ def load_crfsuite(model: str) -> Tag:
     return lambda sentences: [tagger.tag(crfsuite_features(words)) for words in sentences]
 
 
+def load_transformers(model: str) -> Tag:
+    """Our tagger's encoder in float32, on sorted batches. Its head is one untrained layer on first pieces."""
+    import torch
+    from transformers import AutoTokenizer, T5EncoderModel
+
+    tokenizer = AutoTokenizer.from_pretrained(f"{model}/encoder")
+    encoder = T5EncoderModel.from_pretrained(f"{model}/encoder", dtype=torch.float32).eval()
+    names = minnlp.Tagger.load(model).tags.names
+    head = torch.nn.Linear(encoder.config.d_model, len(names))
+
+    @torch.inference_mode()
+    def tag(sentences: list[list[str]]) -> list[list[str]]:
+        encoded, tags = tokenizer(sentences, is_split_into_words=True), {}
+        order = sorted(range(len(sentences)), key=lambda number: len(encoded.input_ids[number]))
+        for start in range(0, len(order), TRANSFORMERS_BATCH):
+            numbers = order[start : start + TRANSFORMERS_BATCH]
+            batch = tokenizer.pad({"input_ids": [encoded.input_ids[n] for n in numbers]}, return_tensors="pt")
+            best = head(encoder(**batch).last_hidden_state).argmax(2).tolist()
+            for number, row in zip(numbers, best, strict=True):
+                firsts = dict(reversed(list(zip(encoded.word_ids(number), row, strict=False))))
+                tags[number] = [names[firsts.get(word, 0)] for word in range(len(sentences[number]))]
+        return [tags[number] for number in range(len(sentences))]
+
+    return tag
+
+
+def time_untrained(load: Callable[[str], Tag], model: str, sentences: list[Tagged]) -> Figures:
+    """As below, with no accuracy and a short warm-up."""
+    tag, words = load(model), [[word for word, _ in sentence] for sentence in sentences]
+    tag(words[:TRANSFORMERS_BATCH])
+    with stopwatch() as figures:
+        tags = tag(words)
+    return figures | {"words/s": sum(map(len, tags)) / figures["seconds"]}
+
+
 def time_tagging(load: Callable[[str], Tag], model: str, sentences: list[Tagged]) -> Figures:
     """From lists of words to lists of tags, features included."""
     tag, words = load(model), [[word for word, _ in sentence] for sentence in sentences]
@@ -120,6 +158,15 @@ def compare_with_crfsuite(bench: Bench, name: str) -> None:
     contestants = {
         "minnlp window": call(time_tagging, load_minnlp, "window", ewt(bench, "dev")),
         "CRFsuite": call(time_tagging, load_crfsuite, "crfsuite", ewt(bench, "dev")),
+    }
+    bench.compare(name, contestants, environment=ONE_THREAD)
+
+
+def compare_with_transformers(bench: Bench, name: str) -> None:
+    provide_model(bench, "t5")
+    contestants = {
+        "minnlp t5": call(time_untrained, load_minnlp, "t5", ewt(bench, "dev")),
+        "transformers": call(time_untrained, load_transformers, "t5", ewt(bench, "dev")),
     }
     bench.compare(name, contestants, environment=ONE_THREAD)
 
@@ -204,6 +251,7 @@ def score_role_baselines(bench: Bench, name: str) -> None:
 ROWS = {
     "default": compare_with_spacy,
     "window": compare_with_crfsuite,
+    "t5": compare_with_transformers,
     "training": compare_training,
     "scaling": measure_scaling,
     "baselines": score_role_baselines,
