@@ -37,6 +37,10 @@ def add_actions(
     add = actions["train"].add_argument_group("for the preset t5").add_argument
     add("--model", metavar="NAME|DIR", help="a T5, or its encoder alone, to start from (default: t5-small)")
     add("--freeze", action="store_true", default=None, help="leave T5 as it is, and train only the head")
+    add(
+        "--encoder-rate", type=float, metavar="X", help="T5's learning rate, as a share of each weight's size"
+    )
+    add("--tuned-layers", type=int, metavar="N", help="train only T5's top N layers")
     add_training_options(actions["train"])
 
     add = actions["evaluate"].add_argument

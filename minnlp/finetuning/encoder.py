@@ -19,6 +19,7 @@ from minnlp.fast.precision import without_autocast
 from minnlp.fast.swapping import swap_at
 from minnlp.finetuning.memory import CPU_TOKENS, MOST_GPU_TOKENS
 from minnlp.finetuning.packing import NO_SEGMENT, pack, segment_mask
+from minnlp.finetuning.sparse_relu import with_sparse_relu
 from minnlp.finetuning.speedups import for_training
 from minnlp.finetuning.task import root_mean_square
 from minnlp.t5.checkpoint import load_encoder, save_encoder
@@ -147,8 +148,9 @@ class TextEncoder(nn.Module):
         return {"base_model": self.hub_name} if self.hub_name else {}
 
     def _for_training(self) -> T5:
-        """A copy with cheap dropout, whose frozen layers take the fast path."""
-        model = swap_at(for_training(self.model), "embedding", self.model.embedding)  # with dense gradients
+        """A copy with the speed-ups of training, whose frozen layers take the fast path."""
+        # Fused Adam takes no sparse gradient, so the embeddings are the model's own again.
+        model = with_sparse_relu(swap_at(for_training(self.model), "embedding", self.model.embedding))
         if self.frozen_layers:
             fast = Engine(self.model, private=True).hooked_model(WINDOW).encoder.layers[: self.frozen_layers]
             tuned = model.encoder.layers[self.frozen_layers :]
