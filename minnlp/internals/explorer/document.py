@@ -20,6 +20,7 @@ from minnlp.internals.explorer.findings import Findings, Patterns
 SCRIPTS = [
     "elements",
     "state",
+    "address",
     "patterns",
     "attention",
     "heads",
@@ -50,6 +51,7 @@ def page_data(prompt: str, findings: Findings, views: Sequence[str]) -> dict[str
         "views": views,
         "prompt": prompt,
         "text": findings.text,
+        "finished": findings.finished,
         "output": findings.output,
         "method": method(findings.settings),
         "beams": findings.settings.beams,

@@ -70,6 +70,7 @@ class BiasCurves(NamedTuple):
 class Findings:
     settings: Settings
     text: str
+    finished: bool  # False if the limit on its length cut the output off
     output: list[str]  # a label for each token
     attention: dict[str, Patterns]
     candidates: list[list[Option]]
@@ -81,20 +82,23 @@ class Findings:
 
 def investigate(t5: "Pipeline", prompt: str, **settings: Any) -> Findings:
     settings |= {"max_new_tokens": output_limit(t5, prompt, t5.settings(**settings))}
+    settings |= {"raw": False}  # raw text leaves out <unk>, and so would not match the tokens on the page
     chosen, model = t5.settings(**settings), t5.read_only_model
     traced, label = t5.trace(prompt, TRACED, **settings), Labeller(t5)
-    if not t5.is_end(traced.ids[-1], chosen):
+    finished = t5.is_end(traced.ids[-1], chosen)
+    if not finished:
         note = f"the output was cut off at {len(traced.ids)} tokens; max_new_tokens can go up to {MAX_TOKENS}"
         warnings.warn(note, MinnlpWarning, stacklevel=3)
     return Findings(
         settings=chosen,
         text=traced.text,
+        finished=finished,
         output=label.each(traced.ids),
         attention=attention_patterns(traced, label),
         candidates=[options(*step, label) for step in zip(traced["logits"], traced.ids, strict=True)],
         search=search_tree(traced, chosen, label),
         logit_lens=lens_layers(t5, traced, label),
-        decoder_lens=readings(t5, traced, settings),
+        decoder_lens=readings(t5, traced, finished, settings),
         positions={
             "encoder": bias_curves(model.encoder.position_bias),
             "decoder": bias_curves(model.decoder.position_bias),
@@ -152,14 +156,19 @@ def lens_layers(t5: "Pipeline", traced: Trace, label: Labeller) -> list[LensLaye
     return layers
 
 
-def readings(t5: "Pipeline", traced: Trace, settings: dict[str, Any]) -> list[Reading]:
+def readings(t5: "Pipeline", traced: Trace, finished: bool, settings: dict[str, Any]) -> list[Reading]:
     # From the lowest layers the decoder goes round in circles, which is not worth waiting for.
     limit = min(settings["max_new_tokens"], len(traced.ids) * 3 // 2 + 8)
     outputs = decoder_lens(t5, traced.prompt, **settings | {"max_new_tokens": limit})
-    *lower, top = (
-        Reading(name, each.text + ("" if each.finished else " …")) for name, each in outputs.items()
-    )
-    return [*lower, top._replace(text=traced.text)]  # which another limit or sample must not change
+    *lower, top = outputs
+    return [
+        *(reading(name, outputs[name].text, outputs[name].finished) for name in lower),
+        reading(top, traced.text, finished),  # the real output, which another limit or sample must not change
+    ]
+
+
+def reading(name: str, text: str, finished: bool) -> Reading:
+    return Reading(name, text if finished else f"{text} …")
 
 
 def bias_curves(bias: PositionBias) -> BiasCurves:

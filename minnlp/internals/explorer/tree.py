@@ -19,7 +19,7 @@ class Node(NamedTuple):
     parent: int | None  # its place in the column before
     log_probability: float  # of the whole hypothesis
     score: float  # which decides between finished hypotheses
-    fate: str  # "kept", "finished", "pruned", or "dead": kept, but with no child that was
+    fate: str  # "kept", "finished", "pruned", "dead" or "cut"
     winner: bool  # the output begins with this hypothesis
 
 
@@ -29,15 +29,22 @@ def search_tree(trace: Trace, settings: Settings, label: Labeller) -> list[list[
     fertile = {ids[:-1] for step in steps for ids, _, fate in step if fate != "pruned"}
     search = Search(trace.source_ids, settings, END)
 
+    def fate_of(candidate: Candidate) -> str:
+        if candidate.fate == "kept" and candidate.ids not in fertile:
+            return "dead"  # kept, but with no child that was
+        if candidate.fate == "finished" and not label.t5.is_end(candidate.ids[-1], settings):
+            return "cut"  # stopped by the limit on its length
+        return candidate.fate
+
     def node(candidate: Candidate) -> Node:
-        ids, log_probability, fate = candidate
+        ids, log_probability, _ = candidate
         return Node(
             label(ids[-1]),
             label.piece(ids[-1]).replace(WORD_START, " "),
             places.get(ids[:-1]),
             log_probability,
             score=search.score(Hypothesis(ids, log_probability)),
-            fate="dead" if fate == "kept" and ids not in fertile else fate,
+            fate=fate_of(candidate),
             winner=list(ids) == trace.ids[: len(ids)],
         )
 

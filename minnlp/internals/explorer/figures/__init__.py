@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from minnlp.internals.explorer.figures.heat_maps import plot_attention, plot_heads
+from minnlp.internals.explorer.figures.attention import plot_attention, plot_heads
 from minnlp.internals.explorer.figures.picture import Picture
 from minnlp.internals.explorer.figures.positions import plot_positions
 from minnlp.internals.explorer.figures.search import plot_search

@@ -6,7 +6,7 @@ from minnlp.errors import require
 
 Span = tuple[int, int] | None  # the first and last step, counted from 1 as on the page
 
-INK, GREY, LINE, BLUE, GREEN = "#14202e", "#586575", "#cdd5df", "#124fb4", "#0b7351"
+INK, GREY, LINE, BLUE, GREEN, RED = "#14202e", "#586575", "#cdd5df", "#124fb4", "#0b7351", "#b3261e"
 LETTER = 0.078  # inches
 
 

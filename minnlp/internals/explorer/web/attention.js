@@ -8,8 +8,8 @@ VIEWS.attention = (stage) => {
   stage.querySelectorAll("h2").forEach((title, side) => title.append(kind.titles[side]));
   const above = writeSentence(find(".keys"), kind.keys);
   const below = writeSentence(find(".queries"), kind.queries);
-  above.forEach((node, key) => pointable(node, () => ({ key })));
-  below.forEach((node, token) => pointable(node, () => ({ token, key: null })));
+  above.forEach((node, key) => pointable(node, () => selectKey(kind, key)));
+  below.forEach((node, query) => pointable(node, () => selectQuery(kind, query)));
 
   const oneLineEach = fitSentences(stage, [above, below]);
   stage.classList.toggle("wrapped", !oneLineEach);
@@ -18,17 +18,19 @@ VIEWS.attention = (stage) => {
 
   function draw(now) {
     const rows = pattern(now);
-    const fromAbove = now.key !== null;
-    const weights = fromAbove ? rows.map((row) => row[now.key]) : rows[now.token];
+    const selected = selection(now);
+    const fromAbove = selected.query === null;
+    const weights = fromAbove ? column(rows, selected.key) : rows[selected.query];
     for (const node of [...above, ...below]) node.removeAttribute("style");
     (fromAbove ? below : above).forEach((node, index) => shade(node, Math.sqrt(weights[index])));
-    markCurrent(above, now.key);
-    markCurrent(below, fromAbove ? null : now.token);
+    markCurrent(above, fromAbove ? selected.key : null);
+    markCurrent(above, fromAbove ? null : selected.key, "paired");
+    markCurrent(below, selected.query);
 
     const lines = [];
     rows.forEach((row, query) =>
       row.forEach((weight, key) => {
-        const asked = fromAbove ? key === now.key : query === now.token;
+        const asked = fromAbove ? key === selected.key : query === selected.query;
         // Between sentences that wrap, all the lines at once would be a tangle.
         if (weight >= FAINTEST_LINE && (asked || oneLineEach)) {
           lines.push(attentionLine(tops[key], bottoms[query], weight, asked));
@@ -36,19 +38,22 @@ VIEWS.attention = (stage) => {
       }),
     );
     find(".links").replaceChildren(...lines);
-
-    if (fromAbove) say(chip(kind.keys[now.key]), " is looked at by ", ...strongest(kind.queries, weights));
-    else say(...describeQuery(kind, rows, now.token));
+    say(...describeSelection(kind, rows, selected));
   }
-  return { draw, keys: { ...keys, ...across("token", 0, below.length - 1) } };
+
+  function moveAlong(now, by) {
+    if (now.focus === "key") return moved(now, kind.key, by);
+    return selectQuery(kind, moved(now, kind.query, by)[kind.query]);
+  }
+  return { draw, keys: { ...keys, ...keyPair("ArrowLeft", "ArrowRight", moveAlong) } };
 };
 
 /** Keep each sentence to one line if that is legible, and say so. Otherwise let them wrap. */
 function fitSentences(stage, sentences) {
   const oneLineEach = () => sentences.every((nodes) => nodes[0].offsetTop === nodes.at(-1).offsetTop);
-  if (fitType(stage, 2.2, 1.2, oneLineEach)) return true;
+  if (fitType(stage, 2.2, 1.2, oneLineEach)) return oneLineEach(); // a zoom may still wrap them
   const used = () => [...stage.querySelectorAll(".side")].reduce((sum, side) => sum + side.offsetHeight, 0);
-  fitType(stage, 1.7, 0.8, () => used() < 0.8 * stage.clientHeight);
+  fitType(stage, 1.7, 0.8, () => used() < 0.75 * stage.clientHeight);
   return false;
 }
 

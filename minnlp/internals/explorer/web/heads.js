@@ -3,45 +3,42 @@
 VIEWS.heads = () => {
   const [kind, keys] = setUpAttention();
   const thumbnails = writeOverview(find(".overview"), kind);
-  const cells = find(".cells");
-  for (const canvas of [thumbnails[0].canvas, cells.firstChild]) {
-    const shrinks = kind.keys.length > canvas.clientWidth || kind.queries.length > canvas.clientHeight;
-    canvas.parentNode.style.imageRendering = shrinks ? "auto" : "pixelated"; // which would drop cells
-  }
-  const rowLabels = writeLabels(find(".rows"), kind.queries, cells.clientHeight);
-  const columnLabels = writeLabels(find(".columns"), kind.keys, cells.clientWidth);
+  const [matrix, cells] = [find(".matrix"), find(".cells")];
+  const rowLabels = writeLabels(find(".rows"), kind.queries);
+  const columnLabels = writeLabels(find(".columns"), kind.keys);
+  fitType(matrix, 1, 0.6, () => !overflows(matrix.parentNode)); // a larger one scrolls
+  const { clientWidth, clientHeight } = thumbnails[0].canvas;
+  const shrinks = kind.keys.length > clientWidth || kind.queries.length > clientHeight;
+  find(".overview").style.imageRendering = shrinks ? "auto" : "pixelated"; // which would drop cells
   pointable(cells, ({ clientX, clientY }) => {
     const box = cells.getBoundingClientRect();
     const index = (share, labels) => clamp(Math.floor(share * labels.length), 0, labels.length - 1);
-    return {
-      token: index((clientY - box.y) / box.height, kind.queries),
-      key: index((clientX - box.x) / box.width, kind.keys),
-    };
+    const query = index((clientY - box.y) / box.height, kind.queries);
+    return selectCell(kind, query, index((clientX - box.x) / box.width, kind.keys));
   });
 
   function draw(now) {
     const rows = pattern(now);
     paint(cells.firstChild, rows);
     for (const { canvas, layer, head } of thumbnails) {
-      canvas.classList.toggle(
-        "current",
-        [MEAN, layer].includes(now.layer) && [MEAN, head].includes(now.head),
-      );
+      const isShown = [MEAN, layer].includes(now.layer) && [MEAN, head].includes(now.head);
+      canvas.classList.toggle("marked", isShown);
     }
-    const row = rows[now.token];
-    markCurrent(rowLabels, now.token, "marked");
-    markCurrent(columnLabels, now.key ?? row.indexOf(Math.max(...row)), "marked");
-    find(".row-marker").style.cssText =
-      `top: ${(100 * now.token) / rows.length}%; height: ${100 / rows.length}%`;
-    if (now.key === null) return say(...describeQuery(kind, rows, now.token));
-    const share = ` it gives ${percent(row[now.key])} of its attention to `;
-    say(`${kind.verb} `, chip(kind.queries[now.token]), share, chip(kind.keys[now.key]));
+    // Of a whole row or column, the strongest cell is marked.
+    const selected = selection(now);
+    const query = selected.query ?? indexOfLargest(column(rows, selected.key));
+    const key = selected.key ?? indexOfLargest(rows[query]);
+    markCurrent(rowLabels, query, "marked");
+    markCurrent(columnLabels, key, "marked");
+    frameCells(find(".line-marker"), kind, now.focus === "key" ? { key } : { query });
+    frameCells(find(".cell-marker"), kind, { query, key });
+    say(...describeSelection(kind, rows, selected));
   }
-  return { draw, keys: { ...keys, ...across("head", MEAN, kind.heads - 1) } };
+  return { draw, keys: { ...keys, ...across("head") } };
 };
 
 function writeOverview(parent, { layers, heads }) {
-  parent.style.gridTemplate = `auto repeat(${layers}, minmax(0, 1fr)) / auto repeat(${heads}, minmax(0, 1fr))`;
+  parent.style.gridTemplate = `auto repeat(${layers}, minmax(1rem, 1fr)) / auto repeat(${heads}, minmax(0, 1fr))`;
   parent.append(element("span", "", "head"), ...range(heads).map((head) => element("span", "", head)));
   return range(layers).flatMap((layer) => {
     parent.append(element("span", "", `layer ${layer}`));
@@ -53,9 +50,16 @@ function writeOverview(parent, { layers, heads }) {
   });
 }
 
-function writeLabels(parent, labels, pixels) {
-  parent.style.fontSize = `min(1rem, ${pixels / labels.length}px)`;
+function writeLabels(parent, labels) {
   return labels.map((label) => parent.appendChild(element("div", "", element("span", "", label))));
+}
+
+/** Put a marker on a query's row, on a key's column, or on the cell where they meet. */
+function frameCells(marker, { queries, keys }, { query, key }) {
+  const margins = (index, { length }) =>
+    index === undefined ? "0" : `${(100 * index) / length}% ${100 - (100 * (index + 1)) / length}%`;
+  marker.style.insetBlock = margins(query, queries);
+  marker.style.insetInline = margins(key, keys);
 }
 
 /** A pixel for each weight. The colour follows the square root, so that small weights show. */

@@ -1,11 +1,12 @@
 // The logit lens reads the decoder's layers; DecoderLens decodes from the encoder's.
 
-Object.assign(picked, { depth: DATA["logit-lens"]?.length - 1, reading: DATA["decoder-lens"]?.length - 1 });
+for (const [field, view] of Object.entries({ depth: "logit-lens", reading: "decoder-lens" })) {
+  if (DATA[view]) defineField(field, range(DATA[view].length), DATA[view].length - 1);
+}
 
-VIEWS["logit-lens"] = () => {
+VIEWS["logit-lens"] = (stage) => {
   const layers = DATA["logit-lens"];
   const length = DATA.output.length;
-  keepWithin("token", length);
   const table = find(".lens");
   table.style.gridTemplateColumns = `max-content repeat(${length}, auto)`;
   const cells = layers.flatMap(({ name, guesses, chosen }, depth) => {
@@ -13,14 +14,14 @@ VIEWS["logit-lens"] = () => {
     return guesses.map(([[best]], token) => {
       const cell = element("div", best === DATA.output[token] ? "guess right" : "guess", best);
       shade(cell, chosen[token]);
-      return table.appendChild(pointable(cell, () => ({ depth, token })));
+      return table.appendChild(pointable(cell, () => ({ depth, ...selectToken(token) })));
     });
   });
   table.append(
     element("div", "layer", "output"),
     ...DATA.output.map((label) => element("div", "output", label)),
   );
-  fitType(table, 1, 0.8, () => table.offsetWidth <= table.parentNode.clientWidth); // a longer one scrolls
+  fitType(table, 1, 0.8, () => table.offsetWidth <= stage.clientWidth); // a longer one scrolls
 
   function draw({ depth, token }) {
     markCurrent(cells, depth * length + token);
@@ -30,11 +31,11 @@ VIEWS["logit-lens"] = () => {
     const likeliest = isListed ? guesses[token] : guesses[token].slice(0, 2); // to leave room
     say(`Read from ${name}: `, ...listShares(likeliest), ...real);
   }
-  return { draw, keys: { ...across("token", 0, length - 1), ...down("depth", 0, layers.length - 1) } };
+  return { draw, keys: { ...ACROSS_TOKENS, ...down("depth") } };
 };
 
 VIEWS["decoder-lens"] = (stage) => {
-  const wordsOf = (text) => text.split(/([\p{L}\p{N}]+)/u); // every second part is a word
+  const wordsOf = (text) => text.split(/((?:[\p{L}\p{N}]|<unk>)+)/u); // every second part is a word
   const real = new Set(wordsOf(DATA.text));
   const rows = DATA["decoder-lens"].map(({ name, text }, reading) => {
     const parts = wordsOf(text).map((part, index) => (index % 2 && real.has(part) ? bold(part) : part));
@@ -53,5 +54,5 @@ VIEWS["decoder-lens"] = (stage) => {
     markCurrent(rows, reading);
     markCurrent(rows, picked.reading, "open"); // not on a preview, or rows would move under the pointer
   }
-  return { draw, keys: down("reading", 0, rows.length - 1) };
+  return { draw, keys: down("reading") };
 };

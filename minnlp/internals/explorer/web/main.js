@@ -1,11 +1,9 @@
-// The tabs, the keys that work in every view, and the start.
+// The header, the keys that work in every view, and the start.
 
-const NOTE = `␣ is a lone space, · joins a word  |  ${DATA.method}`;
-
-function zoom(factor) {
-  const style = document.documentElement.style;
-  style.setProperty("--zoom", clamp((style.getPropertyValue("--zoom") || 1) * factor, 0.6, 2));
-  return { view: picked.view };
+/** A presenter's remote has only Page Down and Page Up, so it meets the search as a replay. */
+function nextView(now) {
+  const view = after(DATA.views, now.view);
+  return view === "search" ? { view, ...REPLAY_START } : { view };
 }
 
 function toggleFullScreen() {
@@ -16,20 +14,20 @@ function toggleFullScreen() {
 
 const COMMON_KEYS = {
   ...Object.fromEntries(DATA.views.map((view, index) => [index + 1, () => ({ view })])),
-  PageDown: (now) => ({ view: after(DATA.views, now.view) }), // what a presenter's remote sends
+  PageDown: nextView,
   PageUp: (now) => ({ view: after(DATA.views.toReversed(), now.view) }),
-  "+": () => zoom(1.1),
-  "=": () => zoom(1.1),
-  "-": () => zoom(1 / 1.1),
+  ...keyPair("-", "+", (now, by) => moved(now, "zoom", by)),
+  "=": (now) => moved(now, "zoom", 1),
   f: toggleFullScreen,
 };
 
 function onKey(event) {
   const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
-  const action = shown.keys[key] ?? COMMON_KEYS[key];
-  if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  const change = shown.keys[key]?.(picked, event) ?? COMMON_KEYS[key]?.(picked, event);
+  if (!change) return;
   event.preventDefault();
-  pick(action(picked, event));
+  pick(change);
   revealCurrent();
 }
 
@@ -37,9 +35,22 @@ function tab(view, index) {
   return choice("view", view, element("small", "", index + 1), document.getElementById(view).dataset.title);
 }
 
-if (DATA.views.length > 1) find("nav").append(...DATA.views.map(tab));
-find("#prompt").append(element("span", "", `${DATA.prompt}  →  ${DATA.text}`), element("span", "", NOTE));
-find("#prompt").title = `${DATA.prompt}\n${DATA.text}`;
+function writeHeader() {
+  if (DATA.views.length > 1) find("nav").append(...DATA.views.map(tab));
+  const texts = find("#texts");
+  find("#prompt").append(DATA.prompt);
+  find("#output").append(DATA.text, DATA.finished ? "" : " …");
+  find("#method").append(DATA.method);
+  if (!DATA.finished) find("#method").append(", ", bold(`cut off at ${counted(DATA.output.length, "token")}`));
+  texts.onclick = () => {
+    if (!getSelection().isCollapsed) return; // the reader is copying the text
+    texts.classList.toggle("open");
+    rebuild();
+  };
+}
+
+writeHeader();
+followAddress();
 rebuild();
 addEventListener("keydown", onKey);
 addEventListener("resize", rebuild);

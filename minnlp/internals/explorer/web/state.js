@@ -2,24 +2,34 @@
 //
 // A view is a function in VIEWS. It fills its template and returns:
 //   draw(now)  shows a state, and is called on every change
-//   keys       for each key, a function from the state to the change that the key makes
+//   keys       for each key, a function from the state to the change that the key makes, if it makes one
 
 const DATA = JSON.parse(find("#data").textContent);
 const VIEWS = {};
 const MEAN = -1; // in place of a layer or a head: the average of them all
 const LINGER = 150; // milliseconds, so that a preview does not flicker in the gaps between tokens
 
-const picked = {
-  view: DATA.views[0],
-  kind: "cross",
-  layer: DATA.attention?.layer,
-  head: DATA.attention?.head,
-  token: DATA.attention?.token ?? 0, // the position that attends, or is predicted
-  key: null, // the position that is attended to, if the reader asks from that side
-};
+const ROOM_FOR_TWO_CHARTS = 700; // pixels. With less, or with a zoom, each chart gets the whole width
+const ZOOM_LEVELS = between(-4, 7); // each is a tenth larger than the one before
+
+const FIELDS = {};
+const picked = {};
 let previewed = {};
 let lingering;
 let shown;
+
+/** Add a field to the state, with all the values that it can take. */
+function defineField(name, values, initial = values[0]) {
+  FIELDS[name] = { values, initial };
+  picked[name] = initial;
+}
+
+defineField("view", DATA.views);
+defineField("zoom", ZOOM_LEVELS, 0);
+defineField("token", range(DATA.output.length), DATA.attention?.token); // a position in the output
+
+/** The change that selects a token of the output, in every view. */
+const selectToken = (token) => ({ token, focus: "query", step: token, rank: null });
 
 function redraw() {
   const now = { ...picked, ...previewed };
@@ -31,9 +41,12 @@ function redraw() {
 
 function rebuild() {
   const main = find("main");
+  setZoom(1.1 ** picked.zoom);
   main.dataset.view = picked.view;
+  main.classList.toggle("stacked", picked.zoom > 0 || innerWidth < ROOM_FOR_TWO_CHARTS);
   main.replaceChildren(document.getElementById(picked.view).content.cloneNode(true));
   find("footer").append(find("#help").content.cloneNode(true));
+  if (DATA.output.includes(UNKNOWN)) find(".marks").append(`, ${UNKNOWN} is not in the vocabulary`);
   shown = VIEWS[picked.view](find(".stage"));
   redraw();
   revealCurrent();
@@ -41,18 +54,20 @@ function rebuild() {
 
 /** Unlike scrollIntoView, this never moves a notebook that the page sits in. */
 function revealCurrent() {
-  const node = find(".current");
-  const pane = node?.closest(".scrolls, .stage");
-  if (!pane) return;
-  const box = boxWithin(pane, node);
-  const top = clamp(pane.scrollTop, box.bottom - pane.clientHeight, box.top);
-  pane.scrollTo(box.x + box.width / 2 - pane.clientWidth / 2, top);
+  const node = find(".stage .current");
+  if (!node) return;
+  for (const pane of new Set([node.closest(".matrix-pane, .stage"), find(".stage")])) {
+    const box = boxWithin(pane, node);
+    const clearOfLabels = box.top - pane.clientHeight / 3; // which stay at the top of a matrix
+    const top = clamp(pane.scrollTop, box.bottom + box.height / 2 - pane.clientHeight, clearOfLabels);
+    pane.scrollTo(box.x + box.width / 2 - pane.clientWidth / 2, top);
+  }
 }
 
 function pick(change) {
   Object.assign(picked, change);
   previewed = {};
-  if ("view" in change || "kind" in change) rebuild();
+  if (["view", "kind", "zoom"].some((field) => field in change)) rebuild();
   else redraw();
 }
 
@@ -78,22 +93,21 @@ function choice(field, value, ...label) {
   return button;
 }
 
-function picker(title, field, values) {
+function picker(title, field, values = FIELDS[field].values) {
   const buttons = values.map((value) => choice(field, value, value === MEAN ? "mean" : value));
   return element("div", "picker", element("span", "", title), ...buttons);
 }
 
-/** Two keys that move a field down and up between its limits. */
-function stepKeys(less, more, field, low, high) {
-  const move = (by) => (now) => ({ [field]: clamp(now[field] + by, low, high), key: null });
-  return { [less]: move(-1), [more]: move(1) };
+/** The change that moves a field along its values, and stops at either end. */
+function moved(now, field, by) {
+  const { values } = FIELDS[field];
+  return { [field]: values[clamp(values.indexOf(now[field]) + by, 0, values.length - 1)] };
 }
 
-const across = (field, low, high) => stepKeys("ArrowLeft", "ArrowRight", field, low, high);
-const down = (field, low, high) => stepKeys("ArrowUp", "ArrowDown", field, low, high);
+/** Two keys that go back and forth. `move(now, by)` gives the change. */
+const keyPair = (less, more, move) => ({ [less]: (now) => move(now, -1), [more]: (now) => move(now, 1) });
+const across = (field) => keyPair("ArrowLeft", "ArrowRight", (now, by) => moved(now, field, by));
+const down = (field) => keyPair("ArrowUp", "ArrowDown", (now, by) => moved(now, field, by));
+const ACROSS_TOKENS = keyPair("ArrowLeft", "ArrowRight", (now, by) => selectToken(moved(now, "token", by).token));
+
 const after = (values, value) => values[(values.indexOf(value) + 1) % values.length];
-
-/** Views share fields, but not their ranges. */
-function keepWithin(field, count) {
-  picked[field] = Math.min(picked[field], count - 1);
-}

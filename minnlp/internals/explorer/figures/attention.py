@@ -1,13 +1,11 @@
-"""A Grid, and attention."""
+"""Attention as heat maps."""
 
-import math
-from collections.abc import Sequence
 from typing import Literal
 
 from torch import Tensor
 
 from minnlp.errors import require
-from minnlp.internals.explorer.figures.layout import widest
+from minnlp.internals.explorer.figures.grids import plot_grid
 from minnlp.internals.explorer.figures.picture import Picture, drawing
 from minnlp.internals.explorer.findings import Findings, Patterns
 from minnlp.internals.grid import Grid
@@ -19,30 +17,6 @@ TITLES = {
     "encoder": "encoder self-attention",
     "decoder": "decoder self-attention",
 }
-CELL = 0.16  # inches: just room for a label
-MOST_LABELS = 260  # along an axis; beyond that, only every n-th is written
-
-
-def plot_grid(grid: Grid, limits: tuple[float, float] | None = None) -> Picture:
-    """A heat map. If any value is negative, it runs from red through white at zero to blue."""
-    values = grid.values.detach().float().cpu()
-    reach = float(values.nan_to_num(0, 0, 0).abs().max()) or 1.0
-    low, high = limits or (-reach if (values < 0).any() else 0, reach)
-    cell = max(CELL, min(0.45, 3.5 / max(values.shape)))
-    height, width = (cell * min(count, MOST_LABELS) for count in values.shape)
-    with drawing(width, height) as figure:
-        axes, colours = figure.subplots(), "RdBu" if low < 0 else "Blues"
-        image = axes.imshow(values.numpy(), colours, vmin=low, vmax=high, aspect="auto", interpolation="none")
-        axes.set_xticks(*ticks(grid.columns), rotation=90 if widest(grid.columns) > cell else 0)
-        axes.set_yticks(*ticks(grid.rows))
-        axes.set_title(grid.title)
-        figure.colorbar(image, axes.inset_axes((1 + 0.12 / width, 0, 0.12 / width, min(1, 3 / height))))
-    return Picture(figure)
-
-
-def ticks(labels: Sequence[str]) -> tuple[range, Sequence[str]]:
-    every = math.ceil(len(labels) / MOST_LABELS)
-    return range(0, len(labels), every), labels[::every]
 
 
 def patterns_of(findings: Findings, kind: str) -> Patterns:
