@@ -73,13 +73,8 @@ class Engine:
     def device(self) -> torch.device:
         return self.model.embedding.weight.device
 
-    def run(
-        self, searches: Sequence[Search], recorder: AttentionRecorder | None = None, streaming: bool = False
-    ) -> Steps:
-        """Finish the searches, yielding after each step those that just ended.
-
-        `streaming` says that the caller reads the live hypothesis between steps.
-        """
+    def run(self, searches: Sequence[Search], recorder: AttentionRecorder | None = None) -> Steps:
+        """Finish the searches, yielding after each step those that just ended."""
         if recorder:
             recording.check_heads(recorder.heads, self.model.config)
         steps = self._run_within_memory(searches, recorder)
