@@ -21,7 +21,7 @@ def add_model_options(parser: argparse.ArgumentParser, precision: bool = True) -
             "--precision",
             default="fp32",
             metavar="fp32|bf16|int8",
-            help="bf16 and int8 are faster, and not exact",
+            help="fp32 is exact; int8 is faster on a CPU and bf16 on a GPU, while bf16 gains little on a CPU",
         )
 
 

@@ -136,7 +136,9 @@ class Engine:
             decoder: Decoder
             if paged:
                 own_memory = memory // min(threads, 2)
-                decoder = PagedDecoder(model, prepared.head, share, own_memory, max_rows, hooks.by_layer)
+                decoder = PagedDecoder(
+                    model, prepared.head, share, own_memory, max_rows, hooks.by_layer, prepared.is_lossy
+                )
             else:
                 model = with_pattern_hooks(model, hooks.by_layer)
                 decoder = PlainDecoder(model, memory, max_rows, prepared.head if on_cpu else None)

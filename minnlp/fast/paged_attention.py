@@ -62,12 +62,12 @@ class PagedAttention:
         whatever lies beyond a row's length. The hook may read the pattern.
         """
         tiles, d_head, bias_by_page = self.tiles, queries.shape[-1], bias.view(-1, PAGE)
-        weights = queries.view(-1, d_head).index_select(0, tiles.queries).view(-1)
-        dots = weighted_sums(keys.view(-1, PAGE), tiles.key_rows, tiles.key_starts, weights)
+        weights = queries.type_as(keys).view(-1, d_head).index_select(0, tiles.queries).view(-1)
+        dots = weighted_sums(keys.view(-1, PAGE), tiles.key_rows, tiles.key_starts, weights).float()
         dots += bias_by_page.index_select(0, tiles.places)
         pattern = bias_by_page.index_copy(0, tiles.places, dots).view_as(bias).softmax(-1)
         if hook:
             hook("pattern", pattern)
-        weights = pattern.view(-1, PAGE).index_select(0, tiles.places).view(-1)
+        weights = pattern.view(-1, PAGE).index_select(0, tiles.places).view(-1).type_as(values)
         mixed = weighted_sums(values.view(-1, d_head), tiles.value_rows, tiles.value_starts, weights)
-        return mixed.view_as(queries)
+        return mixed.float().view_as(queries)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -25,15 +25,17 @@ class PagedCache:
     A page that no row lists is free.
     """
 
-    def __init__(self, config: Config, capacity: int) -> None:
-        self.config = config
+    def __init__(self, config: Config, capacity: int, dtype: DTypeLike) -> None:
+        self.config, self.dtype = config, dtype
         self._allocate(capacity + 1)
         self.pages: Indices = np.zeros((0, 0), dtype=np.int64)  # [rows, most pages]; page 0 means none
         self.lengths: Indices = np.zeros(0, dtype=np.int64)  # in tokens
 
     def _allocate(self, capacity: int) -> None:
         heads, d_head = self.config.heads, self.config.d_head
-        self.stored = aligned_zeros(self.config.decoder_layers, 2, capacity, heads, PAGE, d_head)
+        self.stored = aligned_zeros(
+            self.config.decoder_layers, 2, capacity, heads, PAGE, d_head, dtype=self.dtype
+        )
         self.layers = [
             KeysValues(keys.view(-1, heads, d_head, PAGE), values)
             for keys, values in torch.from_numpy(self.stored)
@@ -73,8 +75,8 @@ class PagedCache:
         rows, columns = np.nonzero(np.arange(width) * PAGE < lengths[:, None])
         self.pages[first + rows, columns] = claimed = self._claim(len(rows))
 
-        def paged(heads: Tensor) -> NDArray[np.float32]:
-            padded = F.pad(heads, (0, 0, 0, width * PAGE - heads.shape[2]))
+        def paged(heads: Tensor) -> NDArray:
+            padded = F.pad(heads.type_as(self.layers[0].keys), (0, 0, 0, width * PAGE - heads.shape[2]))
             return padded.unflatten(2, (width, PAGE)).numpy()[rows, :, columns]
 
         for layer, memory in zip(self.layers, memories, strict=True):
@@ -114,6 +116,7 @@ class PagedLayer:
         return self.cache.pages.shape[1] * PAGE, torch.from_numpy(self.cache.lengths[:, None] - 1)
 
     def extend(self, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
+        keys, values = keys.type_as(self.layer.keys), values.type_as(self.layer.values)  # numpy is slow at it
         self.layer.keys.numpy()[self.pages, :, :, self.offsets] = keys.numpy()[:, :, 0]
         self.layer.values.numpy()[self.pages, :, self.offsets] = values.numpy()[:, :, 0]
         return self.layer

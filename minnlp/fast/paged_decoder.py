@@ -33,15 +33,19 @@ class PagedDecoder:
         memory: int,
         max_rows: int,
         hooks: Mapping[int, HookFunction] | None = None,
+        is_lossy: bool = False,
     ) -> None:
-        """`hooks` read the cross-attention patterns of some layers."""
+        """`hooks` read the cross-attention patterns of some layers. A lossy cache is half the size."""
         self.head, self.max_rows, self.beams = head, max_rows, searches[0].settings.beams
-        pages = memory // (PAGE * cache_bytes_per_token(model.config))
+        dtype = np.dtype(np.float16 if is_lossy else np.float32)
+        pages = memory // (PAGE * cache_bytes_per_token(model.config, dtype.itemsize))
         source_pages = sum(pages_for(len(search.source)) for search in searches)
         target_pages = sum(pages_for(search.limit) for search in searches) * self.beams
-        # Admission goes by the sources, which get half of the memory: outputs grow to about their size.
-        self.sources = PagedCache(model.config, min(pages // 2, source_pages))
-        self.targets = PagedCache(model.config, min(pages, target_pages))
+        # Admission goes by the sources. They get half of the memory, as outputs grow to about their size,
+        # or more if the outputs must stay shorter.
+        for_sources = max(pages // 2, pages * source_pages // (source_pages + target_pages))
+        self.sources = PagedCache(model.config, min(for_sources, source_pages), dtype)
+        self.targets = PagedCache(model.config, min(pages, target_pages), dtype)
         self.source: Source | None = None  # as the model reads self.sources, until their rows change
 
         self.self_attention, self.cross_attention = PagedAttention(self.targets), PagedAttention(self.sources)

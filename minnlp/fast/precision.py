@@ -32,8 +32,7 @@ def usable_precision(precision: str, device: torch.device) -> str:
 
 def has_kernel(precision: str, device: torch.device) -> bool:
     if device.type == "cpu":
-        # Without VNNI, int8 layers would be lossy and no faster.
-        return kernels.has_bf16() if precision == "bf16" else kernels.has_int8() and kernels.has_vnni()
+        return kernels.has_bf16() if precision == "bf16" else kernels.has_int8()
     return (precision, device.type) == ("bf16", "cuda") and has_bf16(device)
 
 

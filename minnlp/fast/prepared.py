@@ -19,12 +19,14 @@ class Prepared:
     @torch.no_grad()
     def __init__(self, model: T5, precision: str, pack: bool) -> None:
         """Without `pack`, the weights are read in place."""
-        self.model, self.pack = model, pack
+        self.model, self.pack, self.is_lossy = model, pack, precision != "fp32"
         self.products = {
             path: choose_product(model.config, precision, pack, path, weight)
             for path, weight in linear_weights(model).items()
         }
-        self.head = FastHead(model.head.weight, self.products["head"], may_shortlist=pack)
+        self.head = FastHead(
+            model.head.weight, self.products["head"], may_shortlist=pack, is_lossy=self.is_lossy
+        )
 
     @cached_property
     def optimised(self) -> T5:

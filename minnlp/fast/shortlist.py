@@ -27,12 +27,14 @@ class Int8Shortlist:
         self.weight, self.mean_row, self.mean_input = weight, weight.mean(0), inputs.mean(0)
         # Multiplying x by what w is divided by changes no logit, and evens out the outliers of both.
         self.balance = (spread(weight[:: max(1, len(weight) // 2048)]) / spread(inputs)).sqrt()
-        # Tokens of like size share a block, and so a bound. The last block is filled with repeats.
+        # Tokens of like size share a block, and so a bound. The last block is filled with repeats,
+        # which get no probability.
         sizes = [((part - self.mean_row) / self.balance).abs().amax(1) for part in weight.split(1024)]
         order = torch.cat(sizes).argsort()
         self.tokens = torch.cat([order, order[-1:].expand(-len(order) % BLOCK)])
         parts = zip(*map(self._quantise, self.tokens.split(1024)), strict=True)
         integers, scales, self.offsets, norms = map(torch.cat, parts)
+        self.offsets[len(order) :] = -torch.inf
         self.product = kernels.integer_product(integers, scales)
         self.norms = norms.view(-1, BLOCK, 3).amax(1)
 
@@ -46,26 +48,35 @@ class Int8Shortlist:
         norms = torch.stack([(balanced - kept).norm(dim=1), kept.norm(dim=1), rounding], dim=1)
         return integers.to(torch.int8), scales[:, 0], centred @ self.mean_input, norms
 
-    def best(self, hidden: Tensor) -> Tensor | None:
-        """Each row's likeliest token, or None where the bound rules out too little to help."""
+    def rough_logits(self, hidden: Tensor) -> tuple[Tensor, Tensor]:
+        """Logits in the order of self.tokens, less the mean row's, and each block's bound on their error."""
         x = (hidden - self.mean_input) * self.balance
         integers, scale = quantise(x)
         rough = self.product(integers)
-        rough = torch.addcmul(self.offsets, rough, scale, out=rough).view(len(x), -1, BLOCK)
+        torch.addcmul(self.offsets, rough, scale, out=rough)
         sizes = x.norm(dim=1), (x - integers * scale).norm(dim=1), hidden.norm(dim=1) + self.mean_input.norm()
-        error = torch.stack(sizes, dim=1) @ self.norms.T
+        return rough, torch.stack(sizes, dim=1) @ self.norms.T
+
+    def exact_logits(self, hidden: Tensor, tokens: Tensor) -> Tensor:
+        """What `rough_logits` estimates, for a few tokens [rows, k] in each row."""
+        return (self.weight[tokens] @ hidden[:, :, None])[:, :, 0] - hidden @ self.mean_row[:, None]
+
+    def best(self, hidden: Tensor) -> Tensor | None:
+        """Each row's likeliest token, or None where the bound rules out too little to help."""
+        rough, error = self.rough_logits(hidden)
+        rough = rough.view(len(hidden), -1, BLOCK)
         peaks = rough.amax(-1)  # [rows, blocks], like `error`
         surely_reached = (peaks - error).amax(1, keepdim=True)
         needed = (surely_reached - error).numpy()
 
         rows, blocks = np.nonzero(peaks.numpy() >= needed)
         pairs, places = np.nonzero(rough.numpy()[rows, blocks] >= needed[rows, blocks, None])
-        if len(pairs) > LONGEST_SHORTLIST * len(x) or not np.isfinite(needed).all():
+        if len(pairs) > LONGEST_SHORTLIST * len(hidden) or not np.isfinite(needed).all():
             return None
         rows, tokens = rows[pairs], self.tokens.numpy()[blocks[pairs] * BLOCK + places]
         logits = np.einsum("ij,ij->i", hidden.numpy()[rows], self.weight.numpy()[tokens])
         ranking = np.lexsort((tokens, -logits, rows))
-        return torch.from_numpy(tokens[ranking[rows.searchsorted(np.arange(len(x)))]])
+        return torch.from_numpy(tokens[ranking[rows.searchsorted(np.arange(len(hidden)))]])
 
 
 def spread(rows: Tensor) -> Tensor:

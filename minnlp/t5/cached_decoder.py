@@ -15,8 +15,8 @@ from minnlp.t5.hooks import padding_allowed
 from minnlp.t5.model import T5, KeysValues, Source
 
 
-def cache_bytes_per_token(config: Config) -> int:
-    return 2 * config.decoder_layers * config.heads * config.d_head * 4
+def cache_bytes_per_token(config: Config, bytes_per_number: int = 4) -> int:
+    return 2 * config.decoder_layers * config.heads * config.d_head * bytes_per_number
 
 
 class PlainDecoder:

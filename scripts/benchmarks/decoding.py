@@ -31,13 +31,26 @@ SETS = {  # source, reference, target language, and the name of transformers' re
 }
 SHORT_LINES = 3000  # the corpus begins with sentences of one to five words
 MAX_NEW_TOKENS = 127
+MACHINES = {  # what makes the libraries of every contestant behave as on a lesser machine
+    "this": {},
+    "avx2": {
+        "ATEN_CPU_CAPABILITY": "avx2",
+        "CT2_FORCE_CPU_ISA": "AVX2",
+        "FBGEMM_ENABLE_INSTRUCTIONS": "AVX2",
+        "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+        "ONEDNN_MAX_CPU_ISA": "AVX2",
+    },
+    "portable": {"FBGEMM_NO_ASMJIT": "1"},  # and minnlp is told that oneDNN and FBGEMM are missing
+}
 Decode = Callable[[list[str]], list[tuple[list[int], str]]]  # from prompts to each output's ids and text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--scores", action="store_true", help="have minnlp compute scores, as is its default")
-    parser.add_argument("--tune", type=int, metavar="N", help="use every Nth line of newsdev2016 instead")
-    parser.add_argument("--peer-batch", type=int, metavar="N", help="the peers' batch size")
+    parser.add_argument("--no-scores", action="store_true", help="call minnlp as `translate` does")
+    parser.add_argument("--tune", type=int, metavar="N", help="use every Nth line, and newsdev2016 for news")
+    parser.add_argument(
+        "--peer-batch", type=int, nargs="+", metavar="N", help="race CTranslate2 at these batch sizes"
+    )
 
 
 @dataclass(frozen=True)
@@ -50,15 +63,16 @@ class Row:
     sample: bool = False
     one_by_one: bool = False
     device: str = "cpu"
-    scores: bool = False
-    peer_batch: int | None = None
+    force: bool = False  # score the human translations, and decode nothing
+    scores: bool = True
+    peer_batch: int = 64  # CTranslate2's best, by `--tune` and `--peer-batch`
+    machine: str = "this"  # or another of MACHINES
 
     def __call__(self, bench: Bench, name: str) -> None:
         options = bench.options
-        row = replace(self, data="dev", every=options.tune) if options.tune else self
-        row = replace(
-            row, every=row.every * options.every, scores=options.scores, peer_batch=options.peer_batch
-        )
+        row = replace(self, every=self.every * options.every, scores=not options.no_scores)
+        if options.tune:
+            row = replace(row, data="dev" if row.data in ("ro", "de") else row.data, every=options.tune)
         prompts, references, recorded = workload(row)
         warm_up, folder = workload(Row("dev"))[0][5:13], find_model(row.model).resolve()
         if not options.baseline and any(system.startswith("ctranslate2") for system in row.systems):
@@ -73,8 +87,21 @@ class Row:
                 figures["BLEU"] = minnlp.bleu(texts, references).score
             return figures
 
-        contestants = {system: call(decode, row, system, folder, warm_up, prompts) for system in row.systems}
-        bench.compare(f"{name}, {len(prompts):,} lines", contestants, judge)
+        variants = {system: (row, system) for system in row.systems}
+        if options.peer_batch:
+            peer = next(system for system in row.systems if system.startswith("ctranslate2"))
+            variants = {
+                f"{peer}, {size}": (replace(row, peer_batch=size), peer) for size in options.peer_batch
+            }
+        title, environment = f"{name}, {len(prompts):,} lines", MACHINES[row.machine]
+        if row.force:
+            pairs = list(zip(prompts, references, strict=True))
+            contestants = {label: call(force, *each, folder, pairs) for label, each in variants.items()}
+        else:
+            contestants = {
+                label: call(decode, *each, folder, warm_up, prompts) for label, each in variants.items()
+            }
+        bench.compare(title, contestants, None if row.force else judge, environment=environment)
 
 
 def workload(row: Row) -> tuple[list[str], list[str] | None, list[list[int]] | None]:
@@ -101,7 +128,34 @@ def decode(row: Row, system: str, folder: Path, warm_up: list[str], prompts: lis
     return figures | {"outputs": [ids for ids, _ in outputs]}
 
 
+def force(row: Row, system: str, folder: Path, pairs: list[tuple[str, str]]) -> Figures:
+    """Both sides turn texts into the log-probability of each token of each target."""
+    if system == "minnlp":
+        t5 = minnlp.load(folder, device=row.device)
+
+        def run(prompts: list[str], targets: list[str]) -> list[float]:
+            return [token.log_probability for tokens in t5.force(prompts, targets) for token in tokens]
+    else:
+        translator, tokenizer = open_ctranslate2(row, folder, "")
+
+        def run(prompts: list[str], targets: list[str]) -> list[float]:
+            sources = [encoded.tokens for encoded in tokenizer.encode_batch(prompts)]
+            outputs = [encoded.tokens[:-1] for encoded in tokenizer.encode_batch(targets)]  # it adds the end
+            results = translator.score_batch(sources, outputs, max_batch_size=row.peer_batch)
+            return [each for result in results for each in result.log_probs]
+
+    prompts, targets = map(list, zip(*pairs, strict=True))
+    run(targets[:8], prompts[:8])
+    with stopwatch() as figures:
+        found = run(prompts, targets)
+    return figures | {"tokens": len(found), "log-probability, negated": -sum(found)}
+
+
 def load_minnlp(row: Row, folder: Path, precision: str) -> Decode:
+    if row.machine == "portable":
+        from minnlp.fast import kernels
+
+        kernels.has_onednn = kernels.has_half_weights = kernels.has_int8 = lambda: False
     t5 = minnlp.load(folder, device=row.device, precision=precision or "fp32")
     settings = {"beams": row.beams, "sample": row.sample, "scores": row.scores}
     return lambda prompts: [
@@ -122,7 +176,7 @@ def convert_for_ctranslate2(folder: Path, model: str) -> None:
         )
 
 
-def load_ctranslate2(row: Row, folder: Path, precision: str) -> Decode:
+def open_ctranslate2(row: Row, folder: Path, precision: str) -> tuple[Any, Any]:
     sys.modules["torch"] = sys.modules["transformers"] = None  # only its converters need their memory
     import ctranslate2
     from tokenizers import Tokenizer
@@ -135,13 +189,16 @@ def load_ctranslate2(row: Row, folder: Path, precision: str) -> Decode:
         inter_threads=1 if row.one_by_one else cores,
         intra_threads=cores if row.one_by_one else 1,
     )
-    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-    best_size = {"short": 256, "articles": 4}.get(row.data, 64 if row.beams == 1 else 32)
+    return translator, Tokenizer.from_file(str(folder / "tokenizer.json"))
+
+
+def load_ctranslate2(row: Row, folder: Path, precision: str) -> Decode:
+    translator, tokenizer = open_ctranslate2(row, folder, precision)
 
     def run(prompts: list[str]) -> list[tuple[list[int], str]]:
         results = translator.translate_batch(
             [encoded.tokens for encoded in tokenizer.encode_batch(prompts)],
-            max_batch_size=row.peer_batch or best_size,
+            max_batch_size=row.peer_batch,
             sampling_topk=50 if row.sample else 1,
             beam_size=row.beams,
             max_decoding_length=MAX_NEW_TOKENS,
@@ -168,7 +225,7 @@ def load_transformers(row: Row, folder: Path, precision: str) -> Decode:
         T5ForConditionalGeneration.from_pretrained(folder).to(row.device),
         auto_tokenizer(folder),
     )
-    size = row.peer_batch or (32 if row.device == "cpu" else 500)
+    size = 32 if row.device == "cpu" else 500
 
     def run(prompts: list[str]) -> list[tuple[list[int], str]]:
         lengths = [len(ids) for ids in tokenizer(prompts).input_ids]
@@ -207,16 +264,20 @@ ROWS = {
     "greedy": Row(),
     "greedy-de": Row("de", every=2),
     "transformers": Row(every=4, systems=("minnlp", "ctranslate2", "transformers")),
-    "beams": Row(every=4, beams=4),
-    "beams-de": Row("de", every=8, beams=4),
+    "beams": Row(every=4, beams=4, peer_batch=32),
+    "beams-de": Row("de", every=8, beams=4, peer_batch=32),
     "single": Row(every=50, one_by_one=True),
-    "lossy": Row(systems=("minnlp:int8", "minnlp:bf16", "ctranslate2:int8")),
+    "int8": Row(systems=("minnlp:int8", "ctranslate2:int8")),
+    "bf16": Row(systems=("minnlp:bf16", "minnlp")),
     "flan": Row("de", every=10, model="flan-t5-small"),
     "base": Row(every=12, model="t5-base"),
-    "summaries": Row("articles", every=4),
+    "summaries": Row("articles", every=4, peer_batch=4),
     "summaries-single": Row("articles", every=10, one_by_one=True),
     "sampling": Row(every=6, sample=True),
-    "short": Row("short"),
+    "short": Row("short", peer_batch=256),
+    "force": Row(every=2, force=True, peer_batch=16),
+    "avx2": Row(every=4, machine="avx2"),
+    "portable": Row(every=8, systems=("minnlp", "transformers"), machine="portable"),
     **{f"width-{beams}": Row(every=4, beams=beams, systems=("minnlp",)) for beams in (1, 2, 4, 8)},
     "start": start_up,
     "growth": growth,

@@ -1,5 +1,6 @@
 import copy
 import pickle
+import statistics
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -280,6 +281,19 @@ def test_lossy_modes_are_close_and_asked_for_by_name(precision):
     )
     assert lossy == pytest.approx(plain, abs=0.3)
     assert lossy != pytest.approx(plain, abs=1e-4)
+
+
+def test_a_lossy_cache_holds_twice_the_tokens_and_changes_little():
+    model, found = random_model(), {}
+    prepared = Prepared(model, "fp32", pack=False)
+    for is_lossy in (False, True):
+        searches = make_searches(SOURCES, beams=2, min_new_tokens=20, max_new_tokens=20)
+        decoder = PagedDecoder(prepared.optimised, prepared.head, searches, 2**16, 8, is_lossy=is_lossy)
+        found[is_lossy] = len(decoder.sources.free_pages()), searches
+        list(scheduler.run(decoder, searches))
+    assert found[True][0] >= 2 * found[False][0]
+    exact, lossy = ([search.finished[0].log_probability for search in found[key][1]] for key in found)
+    assert 0 < statistics.median(abs(a - b) for a, b in zip(exact, lossy, strict=True)) < 0.05
 
 
 def test_float16_is_refused():

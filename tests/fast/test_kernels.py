@@ -91,6 +91,19 @@ def test_greedy_decoding_with_the_shortlist_gives_the_plain_ids(monkeypatch):
 
 
 @pytest.mark.usefixtures("integer_product")
+@pytest.mark.parametrize(("vocabulary", "k"), [(5, 8), (300, 1), (5000, 4)])
+def test_the_lossy_head_finds_the_likeliest_tokens_and_nearly_their_probabilities(vocabulary, k):
+    torch.manual_seed(0)
+    weight, hidden = torch.randn(vocabulary, 32) + 1, torch.randn(20, 32) + 1
+    head = FastHead(weight, logits=None, is_lossy=True)
+    head.shortlist = Int8Shortlist(weight, hidden)
+    log_probabilities, tokens = head.likeliest(hidden, k)
+    expected = (hidden @ weight.T).log_softmax(-1).topk(min(k, vocabulary))
+    assert torch.equal(tokens, expected.indices)
+    torch.testing.assert_close(log_probabilities, expected.values, atol=0.03, rtol=0)
+
+
+@pytest.mark.usefixtures("integer_product")
 def test_the_lossy_integer_product_is_close():
     torch.manual_seed(0)
     weight, x = torch.randn(40, 72), torch.randn(3, 5, 72)
