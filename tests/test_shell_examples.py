@@ -88,7 +88,7 @@ def provide_inputs(words):
 
 def cheapened(words):
     """Training takes two steps, and fine-tuning starts from a tiny T5."""
-    if words[0] == "finetune":
+    if words[0] in ("finetune", "pretrain"):
         if not Path("tiny").exists():
             save_tiny_t5(Path("tiny"), [text for text, _ in examples(30)])
         return [*words, "--model", "tiny", "--max-steps", "2"]

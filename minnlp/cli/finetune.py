@@ -3,6 +3,7 @@
 examples:
   minnlp finetune --train train.ro train.en --valid dev.ro dev.en --from ro --to en -o ro-en
   minnlp finetune --train articles.jsonl --columns article summary --prefix "summarize: " -o summaries
+  minnlp finetune --train train.en train.pl --from en --to pl --model flan-t5-base --lora 16 -o en-pl
 """
 
 import argparse
@@ -14,7 +15,7 @@ from minnlp.cli.model_options import add_model_options
 from minnlp.cli.training_options import add_training_options, given_settings, note, print_scores
 from minnlp.data.pairs import read_pairs
 from minnlp.errors import MinnlpError
-from minnlp.finetuning.recipes import PRESETS, Recipe
+from minnlp.finetuning.recipes import METRICS, PRESETS, Recipe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,13 +43,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action=argparse.BooleanOptionalAction,
         help="whether a table's first row names its columns",
     )
-    add_model_options(parser, precision=False)
-    add("--preset", choices=PRESETS, default="default", help="scratch is a small T5 with random weights")
-    add("--batch-size", type=int, metavar="N", help="pairs in a batch, over all processes")
-    add("--dropout", type=float, metavar="X")
+    add_t5_options(parser, PRESETS)
     add("--max-source-tokens", type=int, metavar="N", help="longer pairs are reported and left out")
     add("--max-target-tokens", type=int, metavar="N")
+    add("--truncate", action="store_true", help="cut longer sources short, and keep their pairs")
+    add("--metric", choices=METRICS, help="the score that picks the best model (default: by the task)")
     add_training_options(parser)
+
+
+def add_t5_options(parser: argparse.ArgumentParser, presets: Iterable[str]) -> None:
+    """Those that `pretrain` has too."""
+    add = parser.add_argument
+    add_model_options(parser, precision=False)
+    parser.set_defaults(model=None)  # from scratch, a model that was named lends its vocabulary
+    add(
+        "--preset", choices=list(presets), default="default", help="scratch is a small T5 with random weights"
+    )
+    add("--lora", type=int, metavar="RANK", help="train a small adapter, in far less memory; try 16")
+    add("--keep-vocabulary", action="store_true", help="add no pieces, even for letters that it lacks")
+    add(
+        "--vocabulary-size", type=int, metavar="N", help="pieces that --preset scratch learns (default: 8000)"
+    )
+    add("--batch-size", type=int, metavar="N", help="examples in a batch, over all processes")
+    add("--dropout", type=float, metavar="X")
 
 
 def run(args: argparse.Namespace) -> None:

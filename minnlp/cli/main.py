@@ -27,6 +27,7 @@ COMMANDS = {
     "verify": "check that a model behaves as it does in transformers",
     "download": "copy a model into weights/, for use with no network",
     "finetune": "train T5 on pairs of texts",
+    "pretrain": "train T5 to fill gaps in plain text",
     "classifier": "train, evaluate and run a text classifier",
     "tagger": "train, evaluate and run a tagger of parts of speech, chunks or entities",
     "roles": "train, evaluate and run a semantic role labeller",

@@ -1,6 +1,5 @@
 """Training pairs as ids in two flat arrays, with an account of every pair that was left out or changed."""
 
-import re
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -9,38 +8,38 @@ import numpy as np
 from numpy.typing import NDArray
 
 from minnlp.errors import MinnlpError
-from minnlp.finetuning.missing_letters import replace_missing_letters
-from minnlp.t5.config import UNKNOWN
+from minnlp.finetuning.missing_letters import fold_pair
+from minnlp.finetuning.recipes import Recipe
+from minnlp.finetuning.vocabulary import tidy
+from minnlp.t5.config import END, PAD, UNKNOWN
 from minnlp.t5.prefixes import TextTask
+from minnlp.t5.tokenizer import WORD_START, Tokenizer
 from minnlp.training.fingerprint import digest
-from minnlp.translation.alphabet import GAP, Alphabet
-from minnlp.translation.spelling import MISSING_LETTERS, standardise
+from minnlp.translation.alphabet import Alphabet
+from minnlp.translation.spelling import standardise
 
 MAX_PAIRS = 20_000_000
 EXAMPLES_NAMED = 3
+NO_PAIRS = "there is no pair to train on; give pairs that are neither empty nor too long"
 
 
 class Corpus:
     def __init__(
-        self, pairs: Iterable[tuple[str, str]], task: TextTask, alphabet: Alphabet, longest: tuple[int, int]
+        self, pairs: Iterable[tuple[str, str]], task: TextTask, tokenizer: Tokenizer, recipe: Recipe
     ) -> None:
-        self.task, self.alphabet, self.longest = task, alphabet, longest
+        self.task, self.tokenizer, self.recipe = task, tokenizer, recipe
         self.counts: Counter[str] = Counter()
         self._examples: dict[str, list[int]] = {}
-        # Translation restores these letters from the unknown token, so the model should go on writing that.
-        self._restorable = re.compile(f"[{GAP}{MISSING_LETTERS.get(task.target or '', '')}]")
+        self._alphabet = Alphabet(tokenizer)
         ids, ends, self.read = array("i"), array("q", [0]), 0
-        for self.read, pair in enumerate(pairs, start=1):
-            if self.read > MAX_PAIRS:
-                raise MinnlpError(f"more than {MAX_PAIRS:,} pairs; train on a part of them")
-            for side in self._encode(*checked(pair, self.read)):
+        for self.read, (source, target) in enumerate(pairs, start=1):
+            for side in self._encode(source, target):
                 ids.extend(side)
                 ends.append(len(ids))
         self._ids, self._ends = np.asarray(ids), np.asarray(ends)
-        self.lengths = np.diff(self._ends).reshape(-1, 2)
 
     def __len__(self) -> int:
-        return len(self.lengths)
+        return len(self._ends) // 2
 
     def __getitem__(self, index: int) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
         start, middle, end = self._ends[2 * index : 2 * index + 3]
@@ -60,34 +59,61 @@ class Corpus:
             self._examples.setdefault(what, []).append(self.read)
 
     def _encode(self, source: str, target: str) -> list[list[int]]:
-        if not (source.strip() and target.strip()):
-            self._note("have an empty side, and are left out")
-            return []
-        folded = False
-        if self.task.target:
-            source, source_folded = replace_missing_letters(
-                standardise(source, self.task.source), self.alphabet
+        """The ids of the two sides, or nothing if the pair is left out."""
+        recipe, is_folded = self.recipe, False
+        if not is_filled((source, target)):
+            return self._leave_out("have an empty side, and are left out")
+        if recipe.keep_vocabulary and self.task.target:
+            source, target, is_folded = fold_pair(source, target, self.task, self._alphabet)
+        source_ids, target_ids = map(self.tokenizer.encode, (self.task.prefix + source, target))
+
+        if not recipe.keep_vocabulary and (WORD_START in target or {PAD, END} & set(target_ids[:-1])):
+            return self._leave_out(f"have </s>, <pad> or {WORD_START} in their target, and are left out")
+        if len(source_ids) > recipe.max_source_tokens and not recipe.truncate:
+            options = "--max-source-tokens" if self.task.target else "--max-source-tokens and --truncate"
+            return self._leave_out(
+                f"have a source of over {recipe.max_source_tokens:,} tokens, and are left out; see {options}"
             )
-            target, target_folded = replace_missing_letters(
-                self._restorable.sub(GAP, standardise(target, self.task.target)), self.alphabet
+        if len(target_ids) > (limit := recipe.max_target_tokens):
+            return self._leave_out(
+                f"have a target of over {limit:,} tokens, and are left out; see --max-target-tokens"
             )
-            folded = source_folded or target_folded
-        sides = [self.alphabet.tokenizer.encode(text) for text in (self.task.prefix + source, target)]
-        for name, ids, limit in zip(("source", "target"), sides, self.longest, strict=True):
-            if len(ids) > limit:
-                self._note(
-                    f"have a {name} of over {limit:,} tokens, and are left out; see --max-{name}-tokens"
-                )
-                return []
-        if folded:
+
+        if len(source_ids) > recipe.max_source_tokens:
+            self._note(f"have a source that is cut short at {recipe.max_source_tokens:,} tokens")
+        if is_folded:
             self._note("have letters that the vocabulary lacks, read as the nearest that it has")
-        if UNKNOWN in sides[0] or UNKNOWN in sides[1]:
+        if recipe.keep_vocabulary and (UNKNOWN in source_ids or UNKNOWN in target_ids):
             self._note("have characters that the vocabulary lacks, read as the unknown token")
-        return sides
+        return [truncated(source_ids, recipe.max_source_tokens), target_ids]
+
+    def _leave_out(self, why: str) -> list[list[int]]:
+        self._note(why)
+        return []
 
 
-def checked(pair: object, number: int) -> tuple[str, str]:
-    match pair:
-        case (str(source), str(target)):
-            return source, target
-    raise MinnlpError(f"pair {number}: expected two strings, a source and a target, not {pair!r:.60}")
+def truncated(ids: list[int], most: int) -> list[int]:
+    return ids if len(ids) <= most else [*ids[: most - 1], END]
+
+
+def is_filled(pair: tuple[str, str]) -> bool:
+    return all(map(str.strip, pair))
+
+
+def standardised(pair: tuple[str, str], task: TextTask) -> tuple[str, str]:
+    """A pair as it is learned. Older guides to T5 have users end each target in " </s>" themselves."""
+    source, target = map(tidy, pair)
+    return standardise(source, task.source), standardise(target.removesuffix(" </s>"), task.target)
+
+
+def checked_pairs(pairs: Iterable[object]) -> Iterator[tuple[str, str]]:
+    for number, pair in enumerate(pairs, start=1):
+        if number > MAX_PAIRS:
+            raise MinnlpError(f"more than {MAX_PAIRS:,} pairs; train on a part of them")
+        match pair:
+            case (str(source), str(target)):
+                yield source, target
+            case _:
+                raise MinnlpError(
+                    f"pair {number}: expected two strings, a source and a target, not {pair!r:.60}"
+                )

@@ -21,7 +21,7 @@ from minnlp.finetuning.memory import CPU_TOKENS, MOST_GPU_TOKENS
 from minnlp.finetuning.packing import NO_SEGMENT, pack, segment_mask
 from minnlp.finetuning.sparse_relu import with_sparse_relu
 from minnlp.finetuning.speedups import for_training
-from minnlp.finetuning.task import root_mean_square
+from minnlp.finetuning.weights import root_mean_square
 from minnlp.t5.checkpoint import load_encoder, save_encoder
 from minnlp.t5.folder import check_vocabulary
 from minnlp.t5.hub import SHORT_NAMES, find_model

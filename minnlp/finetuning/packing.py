@@ -32,11 +32,11 @@ class Packed(NamedTuple):
 
 
 def pack_bins(lengths: NDArray[np.int64]) -> list[list[int]]:
-    """Pairs, given as [pairs, 2] lengths, into rows: longest first, each where it sticks out least."""
+    """Pairs, given as [pairs, sides] lengths, into rows: longest first, each where it sticks out least."""
     totals = lengths.sum(0)
     count = max(1, min(len(lengths), *(totals // lengths.max(0)), totals.max() // SHORTEST_ROW))
     rows: list[list[int]] = [[] for _ in range(count)]
-    shares, filled = lengths / totals, np.zeros((count, 2))
+    shares, filled = lengths / totals, np.zeros((count, lengths.shape[1]))
     for pair in np.argsort(-shares.sum(1), kind="stable"):
         row = (filled + shares[pair]).max(1).argmin()
         rows[row].append(pair)
@@ -44,29 +44,29 @@ def pack_bins(lengths: NDArray[np.int64]) -> list[list[int]]:
     return rows
 
 
+def lay_out(rows: list[list[int]], sequences: Sequence[Ids], filler: int) -> NDArray[np.int64]:
+    """[rows, width]: each row's sequences end to end, and then the filler."""
+    lines = [np.concatenate([sequences[pair] for pair in row] or [[filler]]) for row in rows]
+    laid = np.full((len(rows), -(-max(map(len, lines)) // WIDTH_STEP) * WIDTH_STEP), filler, dtype=np.int64)
+    for row, line in enumerate(lines):
+        laid[row, : len(line)] = line
+    return laid
+
+
+def segment_ids(rows: list[list[int]], sequences: Sequence[Ids]) -> NDArray[np.int64]:
+    return lay_out(rows, [[pair] * len(ids) for pair, ids in enumerate(sequences)], NO_SEGMENT)
+
+
 def pack(pairs: Sequence[tuple[Ids, Ids]], device: torch.device) -> Packed:
     rows = pack_bins(np.array([(len(source), len(target)) for source, target in pairs]))
-
-    def lay_out(sequences: Sequence[Ids], filler: int) -> NDArray[np.int64]:
-        lines = [np.concatenate([sequences[pair] for pair in row] or [[filler]]) for row in rows]
-        laid = np.full(
-            (len(rows), -(-max(map(len, lines)) // WIDTH_STEP) * WIDTH_STEP), filler, dtype=np.int64
-        )
-        for row, line in enumerate(lines):
-            laid[row, : len(line)] = line
-        return laid
-
-    def segments(sequences: Sequence[Ids]) -> NDArray[np.int64]:
-        return lay_out([[pair] * len(ids) for pair, ids in enumerate(sequences)], NO_SEGMENT)
-
     sources, targets = zip(*pairs, strict=True)
     shifted = [[START, *target[:-1]] for target in targets]
-    target_segments = segments(targets)
+    target_segments = segment_ids(rows, targets)
     arrays = (
-        lay_out(sources, PAD),
-        segments(sources),
-        lay_out(shifted, PAD),
-        lay_out(targets, PAD),
+        lay_out(rows, sources, PAD),
+        segment_ids(rows, sources),
+        lay_out(rows, shifted, PAD),
+        lay_out(rows, targets, PAD),
         target_segments,
         np.flatnonzero(target_segments != NO_SEGMENT),  # found here, since a GPU would have to stop for it
     )

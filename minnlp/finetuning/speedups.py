@@ -28,10 +28,16 @@ def for_training(model: T5) -> T5:
 
 
 class SummedCrossEntropy(torch.autograd.Function):
-    """The head and the loss in one. The logits' gradient, softmax - one_hot, overwrites the logits."""
+    """The head and the loss in one. The logits' gradient, softmax - one_hot, overwrites the logits.
+
+    If the head is frozen apart from its last rows, `last_rows` is a view of them, which gets their gradient.
+    """
 
     @staticmethod
-    def forward(context: Any, hidden: Tensor, weight: Tensor, targets: Tensor) -> Tensor:
+    def forward(
+        context: Any, hidden: Tensor, weight: Tensor, targets: Tensor, last_rows: Tensor | None = None
+    ) -> Tensor:
+        context.last_rows = 0 if last_rows is None else len(last_rows)
         device = hidden.device.type
         in_autocast = torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)
         dtype = torch.get_autocast_dtype(device) if in_autocast else hidden.dtype
@@ -47,6 +53,9 @@ class SummedCrossEntropy(torch.autograd.Function):
         return loss
 
     @staticmethod
-    def backward(context: Any, *incoming: Tensor) -> tuple[Tensor, Tensor, None]:
+    def backward(context: Any, *incoming: Tensor) -> tuple[Tensor | None, ...]:
         hidden, weight, logits_gradient = context.saved_tensors
-        return (logits_gradient @ weight) * incoming[0], logits_gradient.T @ (hidden * incoming[0]), None
+        hidden = hidden * incoming[0]
+        of_weight = logits_gradient.T @ hidden if context.needs_input_grad[1] else None
+        of_last_rows = logits_gradient[:, -context.last_rows :].T @ hidden if context.last_rows else None
+        return (logits_gradient @ weight) * incoming[0], of_weight, None, of_last_rows

@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any, Self
 
 from minnlp.errors import MinnlpError
-from minnlp.t5.checkpoint import load_model, save_model
+from minnlp.t5.adapter import Adapter
+from minnlp.t5.checkpoint import read_model, save_model
 from minnlp.t5.config_file import read_other_config
 from minnlp.t5.generation_config import GenerationConfig
-from minnlp.t5.hub import TASK_FILE
+from minnlp.t5.hub import ADAPTER, TASK_FILE, has_tokenizer, is_adapter_alone
 from minnlp.t5.model import T5
 from minnlp.t5.prefixes import TextTask
 from minnlp.t5.tokenizer import Tokenizer
@@ -24,10 +25,16 @@ class ModelFolder:
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        model, tokenizer = load_model(folder), Tokenizer(folder)
+        """An adapter is merged into the weights. What its folder lacks comes from its base model's."""
+        adapter = Adapter.read(folder) if (folder / ADAPTER).exists() else None
+        base = adapter.find_base() if adapter and is_adapter_alone(folder) else folder
+        model = adapter.merged_into(read_model(base)) if adapter else read_model(base)
+        tokenizer = Tokenizer(folder if has_tokenizer(folder) else base)
         check_vocabulary(model, tokenizer, folder)
-        other_config = read_other_config(folder / "config.json")
-        return cls(model, tokenizer, TextTask.read(folder), GenerationConfig.read(folder), other_config)
+        task = TextTask.read(folder) or TextTask.read(base)
+        return cls(
+            model, tokenizer, task, GenerationConfig.read(base), read_other_config(base / "config.json")
+        )
 
     def write(self, folder: Path) -> None:
         save_model(self.model, folder, self.other_config)

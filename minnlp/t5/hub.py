@@ -16,7 +16,9 @@ SHORT_NAMES = {f"t5-{size}": f"google-t5/t5-{size}" for size in ("small", "base"
 }
 CHECKOUT_WEIGHTS = Path(__file__).resolve().parents[2] / "weights"
 WEIGHTS, SHARD_INDEX = "model.safetensors", "model.safetensors.index.json"
-TASK_FILE, ADAPTER = "minnlp.json", "adapter_config.json"
+TASK_FILE = "minnlp.json"
+ADAPTER, ADAPTER_WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
+CONFIGS = ("config.json", ADAPTER)  # a model has at least one of them
 TOKENIZER_FILES = (
     "spiece.model",
     "tokenizer.json",
@@ -26,16 +28,16 @@ TOKENIZER_FILES = (
 )
 # A model may lack any of these. But each one that it has changes its results.
 OPTIONAL_FILES = (*TOKENIZER_FILES, "generation_config.json", TASK_FILE, ADAPTER)
-FILES = [*OPTIONAL_FILES, "model*.safetensors", SHARD_INDEX, "config.json"]  # in the order of copying
+# In the order of copying.
+FILES = [ADAPTER_WEIGHTS, *OPTIONAL_FILES, "model*.safetensors", SHARD_INDEX, "config.json"]
 
 
 def find_model(name: str | Path) -> Path:
     name = str(name)
     for folder in (Path(name), Path("weights", local_name(name)), CHECKOUT_WEIGHTS / local_name(name)):
-        if (folder / "config.json").is_file():
+        if any((folder / config).is_file() for config in CONFIGS):
             return folder
     if Path(name).exists() and name not in SHORT_NAMES:
-        refuse_adapter(Path(name))
         raise MinnlpError(f"{name}: no config.json there; give the folder that holds the model")
     return fetch(name)
 
@@ -59,8 +61,8 @@ def refuse_adapter(folder: Path) -> None:
     """transformers applies an adapter that lies beside the weights, so without it we would differ."""
     if (folder / ADAPTER).exists():
         raise MinnlpError(
-            f"{folder / ADAPTER}: minnlp does not apply PEFT adapters; merge this one into the weights "
-            "with PEFT's merge_and_unload, or move it out of the folder"
+            f"{folder / ADAPTER}: this adapter would change the weights beside it; "
+            "use a folder without one, into which minnlp.load(...).save can merge it"
         )
 
 
@@ -78,9 +80,10 @@ def fetch(name: str, update: bool = False) -> Path:
     wants_newest = bool(update or revision) and not is_commit
     cached = None
     try:
-        config = hub.try_to_load_from_cache(repository, "config.json", revision=revision or None)
-        if isinstance(config, str) and not what_is_missing(Path(config).parent):
-            cached = Path(config).parent
+        for file in CONFIGS:
+            config = hub.try_to_load_from_cache(repository, file, revision=revision or None)
+            if isinstance(config, str) and not what_is_missing(Path(config).parent):
+                cached = Path(config).parent
         if cached and not (update or wants_newest or never_fetched(cached, repository)):
             return cached
         # snapshot_download falls back on the cache without a word, so the hub is asked first.
@@ -99,7 +102,6 @@ def fetch(name: str, update: bool = False) -> Path:
             doubt = f"{name}: using the cached version, which may be old ({explain(error)})"
             warnings.warn(doubt, MinnlpWarning, stacklevel=4)
         folder = cached
-    refuse_adapter(folder)
     if missing := what_is_missing(folder):
         raise MinnlpError(f"{name}: {missing}")
     if never_fetched(folder, repository):
@@ -109,6 +111,12 @@ def fetch(name: str, update: bool = False) -> Path:
 
 def what_is_missing(folder: Path) -> str | None:
     """A repository can lack a part of the model, and so can a download that was interrupted."""
+    if (folder / ADAPTER).exists() and not (folder / ADAPTER_WEIGHTS).exists():
+        return (
+            f"it has no {ADAPTER_WEIGHTS}, and minnlp never opens pickles; save the adapter again with peft"
+        )
+    if is_adapter_alone(folder):
+        return None
     if not (folder / "config.json").exists():
         return "it has no config.json; name a model that transformers saved"
     if not all(path.exists() for path in weight_files(folder)):
@@ -116,9 +124,20 @@ def what_is_missing(folder: Path) -> str | None:
             "it has no safetensors weights, and minnlp never opens pickles such as pytorch_model.bin; "
             "load it with transformers, and give minnlp the folder that save_pretrained writes"
         )
-    if not ((folder / "spiece.model").exists() or (folder / "tokenizer.json").exists()):
+    if not has_tokenizer(folder):
         return "it has no spiece.model or tokenizer.json; save it to a folder together with its tokenizer"
     return None
+
+
+def is_adapter_alone(folder: Path) -> bool:
+    """Such a folder names its base model, and does not hold it."""
+    return (folder / ADAPTER).exists() and not (
+        (folder / "config.json").exists() and weight_files(folder)[0].exists()
+    )
+
+
+def has_tokenizer(folder: Path) -> bool:
+    return (folder / "spiece.model").exists() or (folder / "tokenizer.json").exists()
 
 
 def absence_marker(folder: Path, file: str) -> Path:
@@ -152,7 +171,7 @@ def settle_absent_files(folder: Path, repository: str) -> None:
     if not in_doubt:
         return
     doubt = f"{repository}: the hub cannot be asked for {', '.join(in_doubt)}, which the cache never fetched"
-    config = read_json(folder / "config.json")
+    config = {} if is_adapter_alone(folder) else read_json(folder / "config.json")
     saved_by_minnlp = "scale_decoder_outputs" in config and "transformers_version" not in config
     if saved_by_minnlp and TASK_FILE in in_doubt:  # without that file, it would get the wrong prefix
         raise MinnlpError(f"{doubt}; load it once with the network on, or load the folder {folder} as it is")
@@ -197,7 +216,8 @@ def download(name: str, destination: Path | None = None) -> Path:
     from minnlp.t5.config_file import read_config  # late, as it imports torch
 
     source = fetch(name, update=True)
-    read_config(source / "config.json")  # refuses what is no T5
+    if not is_adapter_alone(source):
+        read_config(source / "config.json")  # refuses what is no T5
     folder = destination or Path("weights", local_name(name))
     for existing in model_files(folder):
         new = source / existing.name

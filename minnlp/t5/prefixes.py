@@ -20,6 +20,10 @@ class TextTask:
     source: str | None = None  # language codes; a task such as summarising has none
     target: str | None = None
 
+    @property
+    def is_summary(self) -> bool:
+        return "summar" in self.prefix.lower()
+
     @classmethod
     def translation(cls, source: str, target: str) -> "TextTask":
         source, target = code_of(source), code_of(target)

@@ -3,6 +3,8 @@
 Encoding has four steps: find the added tokens, such as `<extra_id_0>`; normalise the text between them;
 split it into words; and cut each word into the likeliest pieces of the vocabulary (a unigram model).
 sentencepiece only normalises, because it settles ties (`A666`, `!!!!!!`) differently from transformers.
+
+T5's own tokenizer turns all white space into single spaces. One that was grown for code keeps it as it is.
 """
 
 import math
@@ -14,8 +16,8 @@ from pathlib import Path
 
 from minnlp.errors import MinnlpError
 from minnlp.t5.config import END, PAD, UNKNOWN
+from minnlp.t5.tokenizer_files import SPACED_WORD, AddedToken, TokenizerFiles
 from minnlp.t5.tokenizer_files import WORD_START as WORD_START
-from minnlp.t5.tokenizer_files import AddedToken, TokenizerFiles
 
 UNKNOWN_PENALTY = 10.0
 CACHED_WORDS = 400_000
@@ -44,11 +46,12 @@ class Tokenizer:
         self._scores = [score for _, score in files.vocabulary]
         self._unknown_score = min(self._scores) - UNKNOWN_PENALTY
         self._beginnings = {piece[:end] for piece in self._ids for end in range(2, len(piece))}
-        self._cached_cut = WordCache(lambda word: tuple(self._cut(word)[1])).__getitem__
+        self._cached_cut = WordCache(lambda word: tuple(self.cut(marked(word))[1])).__getitem__
+        self._split = split_keeping_spaces if files.keeps_spaces else WORD.findall
         self._normalizer = files.normalizer()
 
         added = {
-            id: token._replace(content=self._normalize(token.content)) if token.normalized else token
+            id: token._replace(content=self.rewrite(token.content)) if token.normalized else token
             for id, token in files.added_tokens.items()
         }
         self.pieces |= {id: token.content for id, token in added.items()}
@@ -73,8 +76,8 @@ class Tokenizer:
         """A text's ids, with the end token. A typed `</s>` or `<extra_id_0>` becomes that special token."""
         ids: list[int] = []
         for stretch, token_after_stretch in self._as_written.split(text):
-            for part, token_after_part in self._once_normalized.split(self._normalize(stretch)):
-                ids += chain.from_iterable(map(self._cached_cut, WORD.findall(part)))
+            for part, token_after_part in self._once_normalized.split(self.rewrite(stretch)):
+                ids += chain.from_iterable(map(self._cached_cut, self._split(part)))
                 ids += token_after_part
             ids += token_after_stretch
         return [*ids, END]
@@ -89,7 +92,8 @@ class Tokenizer:
         """
         pieces = [self.pieces[id] for id in map(int, ids) if id in self.pieces]
         first, *others = [piece for piece in pieces if keep_special or piece not in self._special] or [""]
-        text = first.replace(WORD_START, "") + "".join(others).replace(WORD_START, " ")
+        first = first.removeprefix(WORD_START) if self.files.keeps_spaces else first.replace(WORD_START, "")
+        text = (first + "".join(others)).replace(WORD_START, " ")
         for before, after in CLEAN_UP if clean_up else ():
             text = text.replace(before, after)
         return text
@@ -100,7 +104,13 @@ class Tokenizer:
 
     def normalize(self, text: str) -> str:
         """The text as the vocabulary sees it, with a marker at the start of each word."""
-        return "".join(map(marked, WORD.findall(self._normalize(text))))
+        return "".join(map(marked, self._split(self.rewrite(text))))
+
+    def words(self, text: str) -> Iterator[str]:
+        """The marked words that `encode` cuts into pieces. Added tokens are not among them."""
+        for stretch, _ in self._as_written.split(text):
+            for part, _ in self._once_normalized.split(self.rewrite(stretch)):
+                yield from map(marked, self._split(part))
 
     def knows(self, character: str) -> bool:
         """False if the character would become `<unk>`."""
@@ -108,17 +118,17 @@ class Tokenizer:
 
     def log_probability(self, word: str) -> float:
         """How likely the word is if its pieces are drawn independently: a rough test of spelling."""
-        return sum(self._cut(part)[0] for part in WORD.findall(self._normalize(word)))
+        return sum(self.cut(marked(part))[0] for part in self._split(self.rewrite(word)))
 
-    def _normalize(self, text: str) -> str:
+    def rewrite(self, text: str) -> str:
+        """The text with its characters normalised, so that `…` is `...` for T5's own vocabulary."""
         try:
             return self._normalizer.normalize(text.encode()).decode()
         except UnicodeEncodeError as error:
             raise MinnlpError(f"{text[:40]!a} is not valid Unicode; pass the text as UTF-8") from error
 
-    def _cut(self, word: str) -> tuple[float, list[int]]:
-        """Viterbi: the pieces with the highest total score. Of equal cuts, the first found stays."""
-        word = marked(word)
+    def cut(self, word: str) -> tuple[float, list[int]]:
+        """Viterbi: a marked word's highest total score, and its pieces. Of equal cuts, the first stays."""
         # best[i]: the score of the best cut of word[:i], where its last piece starts, and that piece
         best = [(0.0, 0, PAD)] + [(-math.inf, 0, PAD)] * len(word)
         for start in range(len(word)):
@@ -183,6 +193,11 @@ class WordCache(dict[str, tuple[int, ...]]):
 def is_word_character(character: str) -> bool:
     """A letter, an accent, a digit or an underscore."""
     return unicodedata.category(character).startswith(("L", "M", "Nd", "Nl", "Pc"))
+
+
+def split_keeping_spaces(text: str) -> list[str]:
+    """Each word with all the spaces before it. A line break or a tab is a character like any other."""
+    return SPACED_WORD.findall(WORD_START + text.replace(" ", WORD_START)) if text else []
 
 
 def marked(word: str) -> str:

@@ -2,10 +2,11 @@
 
 The vocabulary is in tokenizer.json or, if that is absent, in sentencepiece's spiece.model. The other
 files add tokens to it. Here `pipeline` is the content of tokenizer.json, which lists the steps from text to
-ids. A tokenizer that cuts text in another way than T5's is refused.
+ids. A tokenizer that cuts text in another way than T5's is refused, unless it has `SPACE_KEEPING_STEPS`.
 """
 
 import base64
+import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,6 +20,22 @@ from minnlp.t5.config import END, PAD, UNKNOWN
 from minnlp.t5.hub import TOKENIZER_FILES
 
 WORD_START = "▁"
+SPACED_WORD = re.compile(f"{WORD_START}+[^{WORD_START}]*")
+# What tokenizer.json lists in place of T5's steps if white space is kept. new_tokenizer.py writes them.
+SPACE_KEEPING_STEPS: dict[str, list[dict[str, Any]]] = {
+    "normalizer": [
+        {"type": "Prepend", "prepend": WORD_START},
+        {"type": "Replace", "pattern": {"String": " "}, "content": WORD_START},
+    ],
+    "pre_tokenizer": [
+        {"type": "Split", "pattern": {"Regex": SPACED_WORD.pattern}, "behavior": "Isolated", "invert": False}
+    ],
+    "decoder": [
+        {"type": "Replace", "pattern": {"String": WORD_START}, "content": " "},
+        {"type": "Fuse"},
+        {"type": "Strip", "content": " ", "start": 1, "stop": 0},
+    ],
+}
 MAX_SENTINELS = 100_000
 T5_NAMES = {"eos_token": "</s>", "unk_token": "<unk>", "pad_token": "<pad>"}
 T5_CLASSES = ("T5Tokenizer", "T5TokenizerFast")
@@ -56,6 +73,8 @@ class TokenizerFiles:
     vocabulary: list[tuple[str, float]]  # each piece with its log-probability, in the order of their ids
     charsmap: bytes  # sentencepiece's table for normalising characters
     added_tokens: dict[int, AddedToken]
+    keeps_spaces: bool  # and line breaks, and tabs
+    settings: dict[str, Any]  # tokenizer_config.json, with T5's defaults
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -94,7 +113,10 @@ class TokenizerFiles:
         kind = settings.get("tokenizer_class") or self._json("config.json").get("tokenizer_class")
         is_t5_class = kind is None or kind in T5_CLASSES
         # Any other class has steps of its own built in, whatever tokenizer.json says.
-        if not (is_t5_class or (kind in GENERAL_CLASSES and spells_out_t5_steps(pipeline))):
+        self.keeps_spaces = kind in GENERAL_CLASSES and spells_out_space_keeping_steps(pipeline)
+        if not (
+            is_t5_class or self.keeps_spaces or (kind in GENERAL_CLASSES and spells_out_t5_steps(pipeline))
+        ):
             raise self._refusal(f"is a {kind}", "if it is T5's after all, set tokenizer_class to T5Tokenizer")
         count = min(settings.get("extra_ids", 100), MAX_SENTINELS) if is_t5_class else 0
         sentinels = [f"<extra_id_{number}>" for number in range(count)]
@@ -111,9 +133,11 @@ class TokenizerFiles:
         if "added_tokens_decoder" not in settings:  # the older layout
             older = self._json("special_tokens_map.json")
             settings = older | settings | {key: older[key] for key in older if key.endswith("_token")}
-        settings = T5_NAMES | settings
+        self.settings = settings = T5_NAMES | settings
         self._number_tokens(self._listed_tokens(settings, pipeline), special_tokens(settings, sentinels))
         self._check_special_ids(settings)
+        if self.keeps_spaces and any(token.normalized for token in self.added_tokens.values()):
+            raise self._refusal("keeps spaces and has a normalized token", "add it with normalized=False")
 
     def _json(self, name: str) -> dict[str, Any]:
         return read_json(self._folder / name) if (self._folder / name).is_file() else {}
@@ -134,7 +158,7 @@ class TokenizerFiles:
         for step in steps(pipeline, "normalizer") + steps(pipeline, "pre_tokenizer"):
             if step["type"] == "Precompiled" and not self.charsmap:
                 self.charsmap = base64.b64decode(step["precompiled_charsmap"] or "")
-            elif not only_handles_spaces(step):
+            elif not (self.keeps_spaces or only_handles_spaces(step)):
                 raise self._refusal(f"has a {step['type']} step")
 
     def _read_sentencepiece_vocabulary(self) -> None:
@@ -198,7 +222,7 @@ def steps(pipeline: dict[str, Any], stage: str) -> list[dict[str, Any]]:
     step = pipeline.get(stage)
     if step is None:
         return []
-    return step.get("normalizers", step.get("pretokenizers", [step]))
+    return step.get("normalizers", step.get("pretokenizers", step.get("decoders", [step])))
 
 
 def only_handles_spaces(step: dict[str, Any]) -> bool:
@@ -218,6 +242,17 @@ def spells_out_t5_steps(pipeline: dict[str, Any]) -> bool:
         step.get("prepend_scheme", "always") == "always" and step.get("add_prefix_space", True)
         for step in found
     )
+    has_t5s_kinds = kinds == ["WhitespaceSplit", "Metaspace", "Metaspace"]
+    return has_t5s_kinds and marks_every_word and adds_only_the_end(pipeline)
+
+
+def spells_out_space_keeping_steps(pipeline: dict[str, Any]) -> bool:
+    found = {stage: steps(pipeline, stage) for stage in SPACE_KEEPING_STEPS}
+    if found["normalizer"] and found["normalizer"][0]["type"] == "Precompiled":
+        found["normalizer"] = found["normalizer"][1:]
+    return found == SPACE_KEEPING_STEPS and adds_only_the_end(pipeline)
+
+
+def adds_only_the_end(pipeline: dict[str, Any]) -> bool:
     template = (pipeline.get("post_processor") or {}).get("single", [])
-    adds_only_the_end = [kind["id"] for part in template for kind in part.values()] == ["A", "</s>"]
-    return kinds == ["WhitespaceSplit", "Metaspace", "Metaspace"] and marks_every_word and adds_only_the_end
+    return [kind["id"] for part in template for kind in part.values()] == ["A", "</s>"]

@@ -42,6 +42,10 @@ class Callbacks:
         write_history(self.folder / HISTORY, self.progress.history)
         if self.progress.step:
             self.display.log(f"resuming from step {self.progress.step:,} of {self.schedule.steps:,}")
+        else:
+            self.task.begin(self.folder)
+            if self.task.evaluates_start and (scores := self._scores()):
+                self._log_scores(scores)
         return self._evaluate_and_save(save=False)
 
     def on_step_end(self, loss: float, count: float) -> bool:
@@ -102,13 +106,17 @@ class Callbacks:
             step, self.settings.evaluate_every
         )
 
-    def _evaluate(self) -> None:
+    def _scores(self) -> dict[str, float] | None:
+        """None if the evaluation was interrupted."""
         scores = None
         self.task.model.eval()
         with self.stop.interruptible(), torch.no_grad():
             scores = {name: float(value) for name, value in self.task.evaluate().items()}
         self.task.model.train()
-        if scores is None:
+        return scores
+
+    def _evaluate(self) -> None:
+        if (scores := self._scores()) is None:
             return
         if not all(map(math.isfinite, scores.values())):
             raise MinnlpError(

@@ -21,12 +21,14 @@ class Task(ABC):
         metric: The key in the result of `evaluate` that picks the best model.
         higher_is_better: Whether the best model has the highest value of that metric.
         sparse_gradients: Whether any gradient is sparse. torch's fused optimisers take only dense ones.
+        evaluates_start: Whether the history begins with the scores of the model before any training.
     """
 
     model: nn.Module
     metric = "loss"
     higher_is_better = False
     sparse_gradients = False
+    evaluates_start = False
 
     @abstractmethod
     def plan(self, seed: int) -> Sequence[Batch]:
@@ -51,6 +53,10 @@ class Task(ABC):
     @abstractmethod
     def fingerprint(self) -> dict[str, Any]:
         """Named JSON values for the data and the task's settings. A run resumes only if all are unchanged."""
+
+    def begin(self, folder: Path) -> None:
+        """Before the first step, write whatever a resumed run should read rather than make again."""
+        return
 
     @abstractmethod
     def save(self, folder: Path) -> None:

@@ -22,6 +22,7 @@ LINES = [
     "finetune --model [t5] --train <lines.txt> <other.txt> --prefix a --max-steps 1 -o out",
     "finetune --model t5 --train <table.csv> --columns 1 2 --prefix a --max-steps 1 -o out",
     "finetune --model t5 --train lines.txt other.txt --valid <table.csv> --columns 1 2 --prefix a -o out",
+    "pretrain <lines.txt> --model [t5] --valid <other.txt> --max-steps 1 -o out",
     "classifier train <table.csv> --valid <table.csv> -o out",
     "classifier evaluate [classifier] <table.csv>",
     "classifier predict [classifier] -i <lines.txt> -o out",

@@ -4,11 +4,13 @@ import random
 
 import pytest
 import torch
+from safetensors.torch import load_file
 
 from minnlp.finetuning.finetune import choose_recipe, name_task, prepare
 from minnlp.t5.checkpoint import save_model
 from minnlp.t5.config import Config
 from minnlp.t5.model import T5
+from tests.t5.folders import write_model
 
 NUMBERS = {"unu": "one", "doi": "two", "trei": "three", "patru": "four", "cinci": "five"}
 SMALL = Config(d_model=32, d_head=8, d_hidden=64, heads=4, encoder_layers=1, decoder_layers=1)
@@ -30,6 +32,22 @@ def small(t5, tmp_path_factory):
     return folder
 
 
-def task_of(folder, pairs, preset="default", device="cpu", valid=(), **changes):
-    recipe = choose_recipe(preset, changes)
-    return prepare(pairs, valid, name_task("ro", "en", None), recipe, folder, torch.device(device))
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """Its vocabulary has only a few letters."""
+    return write_model(tmp_path_factory.mktemp("tiny"))
+
+
+def task_of(folder, pairs, preset="default", device="cpu", valid=(), prefix=None, **changes):
+    text_task = name_task(None, None, prefix) if prefix else name_task("ro", "en", None)
+    return prepare(pairs, valid, text_task, choose_recipe(preset, changes), folder, torch.device(device))
+
+
+def weights(folder):
+    return load_file(folder / "model.safetensors")
+
+
+def write_pairs(folder, pairs):
+    for name, side in zip(("a.ro", "a.en"), zip(*pairs, strict=True), strict=True):
+        (folder / name).write_text("\n".join(side) + "\n", encoding="utf-8")
+    return [str(folder / "a.ro"), str(folder / "a.en")]

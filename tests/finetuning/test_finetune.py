@@ -1,10 +1,5 @@
 import json
-import os
-import random
 import shutil
-import subprocess
-import sys
-import time
 from dataclasses import replace
 
 import pytest
@@ -12,16 +7,14 @@ import torch
 import transformers
 from huggingface_hub import ModelCard
 from hypothesis import given, settings
-from safetensors.torch import load_file
 from torch.nn import functional as F
 
 import minnlp
 from minnlp import MinnlpError, MinnlpWarning
 from minnlp.cli.main import main
-from minnlp.finetuning import memory
 from minnlp.finetuning import task as training_task
 from minnlp.finetuning.corpus import Corpus
-from minnlp.finetuning.finetune import name_task
+from minnlp.finetuning.finetune import choose_recipe, name_task
 from minnlp.finetuning.packing import decode_packed, pack
 from minnlp.finetuning.speedups import SummedCrossEntropy, for_training
 from minnlp.t5.batch import pad, shift_right
@@ -31,23 +24,7 @@ from minnlp.testing.models import random_model
 from minnlp.testing.strategies import batches, configs, seeds
 from minnlp.training.dropout import sliced_dropout
 from minnlp.training.schedule import Schedule
-from minnlp.translation.alphabet import Alphabet
-from tests.finetuning.small import EXACT, SMALL, counting, task_of
-
-
-def weights(folder):
-    return load_file(folder / "model.safetensors")
-
-
-def write_pairs(folder, pairs):
-    for name, side in zip(("a.ro", "a.en"), zip(*pairs, strict=True), strict=True):
-        (folder / name).write_text("\n".join(side) + "\n", encoding="utf-8")
-    return [str(folder / "a.ro"), str(folder / "a.en")]
-
-
-def arguments_for(model, files, flags):
-    flags = f"--from ro --to en --device cpu {flags}".split()
-    return ["finetune", "--train", *files, "--model", str(model), *flags]
+from tests.finetuning.small import EXACT, SMALL, counting, task_of, weights, write_pairs
 
 
 @settings(max_examples=40)
@@ -108,26 +85,6 @@ def test_twenty_steps_give_the_losses_and_weights_of_transformers(small, tmp_pat
         )
 
 
-def test_accumulation_micro_batches_and_two_processes_equal_one_large_batch(small, tmp_path, monkeypatch):
-    pairs = counting(50)
-    options = EXACT | {"model": small, "dropout": 0.0, "optimizer": "sgd", "learning_rate": 0.5}
-    minnlp.finetune(pairs, tmp_path / "large", batch_size=16, **options)
-    monkeypatch.setattr(memory, "CPU_TOKENS", 50)
-    minnlp.finetune(pairs, tmp_path / "accumulated", batch_size=4, accumulate=4, **options)
-    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
-    launcher += ["--master-addr=127.0.0.1", "--master-port=29642"]
-    flags = "--batch-size 16 --dropout 0 --optimizer sgd --lr 0.5 --precision fp32"
-    command = ["-m", "minnlp", *arguments_for(small, write_pairs(tmp_path, pairs), flags)]
-    subprocess.run([*launcher, *command, "-o", tmp_path / "shared"], check=True, timeout=180)
-    assert not torch.allclose(
-        weights(tmp_path / "large")["shared.weight"], weights(small)["shared.weight"], atol=1e-3
-    )
-    for name in ("accumulated", "shared"):
-        torch.testing.assert_close(
-            weights(tmp_path / name), weights(tmp_path / "large"), atol=1e-5, rtol=1e-5
-        )
-
-
 def test_the_command_makes_a_model_that_translates_with_no_flags_and_that_transformers_loads(
     small, tmp_path, capsys
 ):
@@ -172,6 +129,8 @@ def test_another_task_from_random_weights_keeps_its_prefix(tmp_path):
     )
     model = minnlp.load(tmp_path)
     assert (model.task.prefix, model.model.config.d_model) == ("count: ", 128)
+    assert len(model.tokenizer) == model.model.config.vocab_size < 200  # learned from the pairs
+    assert len(model.tokenizer.encode("patru")) == 2
     with pytest.warns(MinnlpWarning, match="cut off"):
         assert (
             model.translate("A. B!", max_new_tokens=3)
@@ -215,6 +174,50 @@ def test_chrf_picks_the_model_where_bleu_is_always_zero(small):
         task_of(small, counting(2), valid=[("unu", "")])
 
 
+@pytest.mark.parametrize(
+    ("prefix", "target", "changes", "metric"),
+    [
+        ("summarize:", "one two", {}, "rougeL"),
+        ("question:", "one two", {}, "exact_match"),
+        ("question:", "one two three four five six", {}, "rougeL"),
+        ("question:", "one two", {"metric": "rouge2"}, "rouge2"),
+    ],
+)
+def test_other_tasks_are_judged_by_rouge_or_exact_match(tiny, prefix, target, changes, metric):
+    task = task_of(tiny, [("a cat", target)], valid=[("a cat", target)], prefix=prefix, **changes)
+    task.validation.generation_config["max_new_tokens"] = 2
+    assert task.metric == metric and metric in task.evaluate()
+
+
+def test_long_sources_are_cut_short_on_request_in_training_and_in_validation(small, tmp_path):
+    pairs = [("one " * 3 + "two " * 20_000, "one"), ("one", "one")]
+    with pytest.warns(MinnlpWarning, match="left out"):
+        whole = task_of(small, pairs, valid=pairs, prefix="count:", max_source_tokens=6)
+    assert (len(whole.corpus), len(whole.validation.pairs)) == (1, 1)
+    with pytest.warns(MinnlpWarning, match=r"1 of 2 pairs have a source that is cut short at 6 tokens"):
+        cut = task_of(small, pairs, valid=pairs, prefix="count:", max_source_tokens=6, truncate=True)
+    assert cut.corpus[0][0].tolist() == cut.corpus.tokenizer.encode("count: one one one")
+    cut.validation.generation_config["max_new_tokens"] = 2
+    assert len(cut.validation.pairs) == 2 and "exact_match" in cut.evaluate()
+    with pytest.raises(MinnlpError, match="whole source"):
+        minnlp.finetune(pairs, tmp_path, truncate=True, **EXACT)
+
+
+def test_a_run_of_another_task_that_release_0_2_began_keeps_its_vocabulary_and_its_metric(tiny, tmp_path):
+    pairs = [("a łat", "a cat")]
+    options = {"model": tiny, "prefix": "a", "valid": pairs, "max_steps": 1}
+    with pytest.warns(MinnlpWarning, match="unknown token"):
+        minnlp.finetune(pairs, tmp_path, keep_vocabulary=True, metric="bleu", **options)
+    with pytest.raises(MinnlpError, match="vocabulary was None and is now 'grown'"):
+        minnlp.finetune(pairs, tmp_path, **options)
+    run = json.loads((tmp_path / "run.json").read_text())
+    for added_since in ("vocabulary", "lora", "metric", "truncate"):
+        del run["settings"][added_since]
+    (tmp_path / "run.json").write_text(json.dumps(run))
+    with pytest.warns(MinnlpWarning, match="unknown token"):
+        assert minnlp.finetune(pairs, tmp_path, **options).already_finished
+
+
 def test_pairs_that_are_left_out_or_changed_are_counted(t5):
     pairs = [
         ("Și Țara", "And"),
@@ -224,7 +227,10 @@ def test_pairs_that_are_left_out_or_changed_are_counted(t5):
         ("你好", "hi"),
         ("x", " "),
     ]
-    corpus = Corpus(pairs, name_task("ro", "en", None), Alphabet(t5.tokenizer), (40, 40))
+    recipe = choose_recipe(
+        "default", {"max_source_tokens": 40, "max_target_tokens": 40, "keep_vocabulary": True}
+    )
+    corpus = Corpus(pairs, name_task("ro", "en", None), t5.tokenizer, recipe)
     assert len(corpus) == 2
     assert t5.tokenizer.decode(corpus[0][0]) == "translate Romanian to English: și Tara"
     report = "\n".join(corpus.report())
@@ -237,9 +243,7 @@ def test_pairs_that_are_left_out_or_changed_are_counted(t5):
         "unknown token (pair 5)",
     ):
         assert expected in report
-    into_romanian = Corpus(
-        [("Country", "Ţara")], name_task("en", "ro", None), Alphabet(t5.tokenizer), (40, 40)
-    )
+    into_romanian = Corpus([("Country", "Ţara")], name_task("en", "ro", None), t5.tokenizer, recipe)
     assert UNKNOWN in into_romanian[0][1]  # which translation turns back into Ț
 
 
@@ -252,28 +256,6 @@ def test_mistakes_get_one_line_and_leave_no_folder(small, tmp_path, capsys):
     languages, counts = [line for line in capsys.readouterr().err.splitlines() if "first pair" not in line]
     assert "name both languages" in languages and "has 3" in counts and "has 2" in counts
     assert not (tmp_path / "out").exists()
-
-
-def test_kills_at_random_moments_lose_nothing(small, tmp_path):
-    """Every step saves, so kills land in saves too."""
-    kills = 20 if os.environ.get("MINNLP_FULL") else 3
-    flags = f"--batch-size 4 --max-steps {15 * kills} --save-every 1"
-    arguments = arguments_for(small, write_pairs(tmp_path, counting(50)), flags)
-    assert main([*arguments, "-o", str(tmp_path / "unbroken")]) == 0
-    same_threads = os.environ | {"OMP_NUM_THREADS": str(torch.get_num_threads())}
-    delay, folder = random.Random(0), tmp_path / "killed"
-    for _ in range(kills):
-        before = set(folder.glob("checkpoints/*.json"))
-        with subprocess.Popen(
-            [sys.executable, "-m", "minnlp", *arguments, "-o", folder], env=same_threads
-        ) as process:
-            while process.poll() is None and set(folder.glob("checkpoints/*.json")) <= before:
-                time.sleep(0.005)
-            time.sleep(delay.uniform(0, 0.15))
-            assert process.poll() is None
-            process.kill()
-    assert main([*arguments, "-o", str(folder)]) == 0
-    torch.testing.assert_close(weights(folder), weights(tmp_path / "unbroken"), atol=0, rtol=0)
 
 
 def test_long_pairs_keep_less_for_the_backward_pass_and_learn_the_same(small, monkeypatch):

@@ -7,8 +7,8 @@ import torch
 from minnlp.finetuning import memory
 from minnlp.finetuning.memory import activation_bytes_per_token, tokens_at_once
 from minnlp.finetuning.packing import decode_packed, pack
+from minnlp.finetuning.pairs_task import PairsTask
 from minnlp.finetuning.speedups import SummedCrossEntropy
-from minnlp.finetuning.task import PairsTask
 from minnlp.t5.config import Config
 from minnlp.t5.model import T5
 from minnlp.training.optimizer import Updater
@@ -67,9 +67,10 @@ def test_micro_batches_are_sized_from_the_model_and_the_free_memory(monkeypatch)
 @pytest.mark.parametrize("words", [5, 1100])  # the second recomputes its attention
 def test_a_whole_step_of_t5_small_runs_on_another_device_with_two_parameter_groups(small, words, monkeypatch):
     real = task_of(small, [*counting(3), ("unu " * words, "one")], max_source_tokens=4000)
-    task = PairsTask(replace(real.start, model=on_meta(Config())), real.corpus, (), real.recipe, None)
+    start = replace(real.start, folder=replace(real.start.folder, model=on_meta(Config())))
+    task = PairsTask(start, real.corpus, real.validation, real.recipe, torch.device("meta"))
     sizes = iter(range(1, 200))  # a weight on meta has no size to measure
-    monkeypatch.setattr("minnlp.finetuning.task.root_mean_square", lambda _: next(sizes))
+    monkeypatch.setattr("minnlp.finetuning.weights.root_mean_square", lambda _: next(sizes))
     updater = Updater(task, TrainingSettings(optimizer="adamax", clip=1.0))  # meta has no fused optimiser
     for micro_batch in task.split([0, 1, 2, 3]):
         task.loss(micro_batch)[0].backward()

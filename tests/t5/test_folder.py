@@ -191,17 +191,6 @@ def test_the_dtype_of_the_old_weights_is_not_kept(tmp_path):
     assert transformers.AutoModelForSeq2SeqLM.from_pretrained(tmp_path).dtype == torch.float32
 
 
-def test_an_adapter_is_refused_when_loading_and_when_saving(tmp_path):
-    t5 = minnlp.load(write_model(tmp_path))
-    edit_json(tmp_path / "adapter_config.json", peft_type="LORA")
-    for action in (minnlp.load, t5.save):
-        with pytest.raises(MinnlpError, match=r"adapter_config\.json: .*merge"):
-            action(tmp_path)
-    (tmp_path / "config.json").unlink()
-    with pytest.raises(MinnlpError, match=r"adapter_config\.json: .*merge"):
-        minnlp.load(tmp_path)
-
-
 def test_an_encoder_alone_is_named(tmp_path):
     path = write_model(tmp_path) / "model.safetensors"
     save_file({name: each for name, each in load_file(path).items() if "decoder" not in name}, path)

@@ -9,13 +9,15 @@ from types import SimpleNamespace
 
 import huggingface_hub
 import pytest
+import torch
 from huggingface_hub import errors
 
 import minnlp
 from minnlp import MinnlpError, MinnlpWarning
+from minnlp.t5.adapter import Adapter
 from minnlp.t5.hub import download, find_model
 from minnlp.t5.prefixes import TextTask
-from tests.t5.folders import edit_json, write_model
+from tests.t5.folders import SMALL, edit_json, write_model
 
 NAME, OLD, NEW = "someone/tiny", "a" * 40, "b" * 40
 TRANSFORMERS_FILES = ["config.json", "model.safetensors", "spiece.model", "tokenizer_config.json"]
@@ -155,13 +157,30 @@ def test_download_copies_the_newest_files_and_overwrites_no_other_model(hub):
         assert (folder / name).read_text() == "{}"
 
 
+def test_an_adapter_loads_by_its_hub_name_and_then_needs_no_network(hub):
+    base = shutil.move(hub.files, hub.root / "base")
+    change = {
+        "encoder.layers.0.self_attention.query": (
+            torch.ones(1, SMALL.d_model),
+            torch.ones(SMALL.heads * SMALL.d_head, 1),
+        )
+    }
+    Adapter.of(change, SMALL, str(base)).write(hub.files)
+    before = minnlp.load(base, "cpu").model.encoder.layers[0].self_attention.query.weight
+    for name in (NAME, NAME, download(NAME, hub.root / "copy")):
+        with warnings.catch_warnings(action="error"):
+            after = minnlp.load(name, "cpu").model.encoder.layers[0].self_attention.query.weight
+        torch.testing.assert_close(after, before + 1)
+        hub.error = ConnectionError()
+
+
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
         (lambda files: (files / "model.safetensors").rename(files / "pytorch_model.bin"), "no safetensors"),
         (lambda files: (files / "spiece.model").unlink(), "no spiece.model"),
         (lambda files: edit_json(files / "config.json", model_type="bert"), "model_type is 'bert'"),
-        (lambda files: edit_json(files / "adapter_config.json"), "PEFT adapters"),
+        (lambda files: edit_json(files / "adapter_config.json"), "no adapter_model.safetensors"),
     ],
 )
 def test_download_refuses_what_would_not_load(hub, spoil, message):
