@@ -7,23 +7,9 @@ from torch import Tensor
 
 from minnlp.errors import UsageError, expect, require
 from minnlp.internals.grid import Grid
+from minnlp.internals.positions import Word, words_of
 from minnlp.internals.trace import MADE_BY, Trace
 from minnlp.t5.config import END
-from minnlp.t5.tokenizer import WORD_START
-
-Word = tuple[str, list[int]]  # with the positions of its tokens
-
-
-def words_of(tokens: list[str], positions: Iterable[int]) -> list[Word]:
-    """A mark of punctuation is a word of its own."""
-    words: list[Word] = []
-    for position in positions:
-        token, (so_far, places) = tokens[position], words[-1] if words else (" ", [])
-        if not so_far or (so_far[-1] + token).isalnum():  # a word's first token may be the bare marker
-            words[-1] = (so_far + token.removeprefix(WORD_START), [*places, position])
-        else:
-            words.append((token.removeprefix(WORD_START), [position]))
-    return words
 
 
 def word_weights(patterns: Tensor, sources: list[Word], targets: list[Word]) -> Tensor:

@@ -1,25 +1,32 @@
 """Changes to named values, which hold inside a `with` block."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
 
 from minnlp.errors import UsageError, expect, require
+from minnlp.internals.examples import Example, Pieces, Rows, own, rows_in_batch
 from minnlp.internals.hooking import hooking, hooks_on
-from minnlp.internals.names import Globs, all_names, axes_of, axis_sizes, select, token_axes
+from minnlp.internals.names import Globs, all_names, axes_of, axis_sizes, position_axis, select, token_axes
+from minnlp.internals.positions import Positions, are_fixed, as_indices, as_positions, find_positions
 from minnlp.internals.trace import MADE_BY, Trace
-from minnlp.t5.config import Config
+from minnlp.t5.config import PAD, Config
 from minnlp.t5.hooks import padding_allowed
 from minnlp.t5.model import T5
 
+if TYPE_CHECKING:
+    from minnlp.api import Pipeline
 CHOICES = ("heads", "neurons", "positions")
-Indices = int | Iterable[int] | slice | None
+Indices = int | str | slice | Iterable[Any] | None  # see positions.py
 Change = Callable[[str, Tensor, int], Tensor]  # name, value [rows, ...], its first position → new value
+
+_in_force: ContextVar[tuple[tuple[T5, "Edit"], ...]] = ContextVar("edits", default=())
 
 
 @dataclass(frozen=True)
@@ -30,6 +37,7 @@ class Edit:
     change: Change
     where: Mapping[str, list[int]]  # the heads, neurons or positions that change; left out, all do
     needs_unpadded: bool = False  # whether padding would change what it does
+    positions: Positions | None = None  # in place of those in `where`, if they depend on the prompt
 
     def select(self, config: Config) -> list[str]:
         """The names that it changes, once it is known to make sense for each."""
@@ -42,8 +50,17 @@ class Edit:
             require({f"{axis}={indices} is out of range; {axis} count from 0 {highest}": fits})
         return names
 
+    def resolve(self, name: str, example: Example) -> "Edit":
+        """The edit as it applies to one value of one prompt, with its positions as plain numbers."""
+        where = dict(self.where)
+        if self.positions is not None:
+            choices = own(self.positions, example)
+            is_fixed = are_fixed(choices)
+            where["positions"] = choices if is_fixed else find_positions(choices, example.tokens(name))
+        return Edit(self.names, self.change, where)
+
     def __call__(self, name: str, x: Tensor, start: int) -> Tensor:
-        start = start if axes_of(name)[token_axes(name)[0]] == "target" else 0
+        start = start if position_axis(name) == "target" else 0
         changed = self.change(name, x, start)
         for axis, indices in self.where.items():
             changed = torch.where(mask_of(name, x, axis, indices, start), changed, x)
@@ -65,17 +82,65 @@ def mask_of(name: str, x: Tensor, axis: str, indices: list[int], start: int = 0)
     return torch.isin(present, present.new_tensor(indices)).view(-1, *[1] * (x.dim() - dim - 1))
 
 
+def edit_rows(edit: Edit, name: str, x: Tensor, start: int, rows: Rows) -> Tensor:
+    """Edit a padded batch. If padding or the prompt matters, each example is edited by itself."""
+    examples, copies = rows
+    if not edit.needs_unpadded or len(examples) == 1:
+        return edit.resolve(name, examples[0])(name, x, start)
+    x = x.expand(copies * len(examples), *x.shape[1:])  # the position bias has one row for all
+    edited = x.clone()
+    for row, example in enumerate(examples):
+        part = (slice(row, None, len(examples)), *example.unpadded(name))
+        try:
+            edited[part] = edit.resolve(name, example)(name, x[part], start)
+        except UsageError as error:
+            raise UsageError(f"prompt {example.number + 1}: {error}") if example.count else error from None
+    return edited
+
+
 @contextmanager
-def editing(model: T5, *edits: Edit) -> Iterator[None]:
+def editing(model: T5, *edits: Edit, pieces: Pieces | None = None) -> Iterator[None]:
     """Apply the edits, in order, to whatever this thread computes with the model inside the block."""
+    sources: list[Example] = []  # of the latest batch, for when nobody says what the rows hold
+
+    def note_sources(ids: Tensor, start: int) -> Tensor:
+        lengths = ((ids != PAD) * torch.arange(1, ids.shape[1] + 1, device=ids.device)).amax(1).tolist()
+        sources[:] = [Example(row[:n], (), pieces) for row, n in zip(ids.tolist(), lengths, strict=True)]
+        return ids
+
+    def hook(edit: Edit, name: str, x: Tensor, start: int) -> Tensor:
+        needs_sources = edit.positions is not None and position_axis(name) == "source"
+        rows = rows_in_batch.get() or Rows(sources if needs_sources and sources else [Example()])
+        return edit_rows(edit, name, x, start, rows)
+
     with ExitStack() as stack:
         for edit in edits:
-            hooks = {name: partial(edit, name) for name in checked(edit).select(model.config)}
+            hooks = {name: partial(hook, edit, name) for name in checked(edit).select(model.config)}
             stack.enter_context(hooking(model, hooks))
+            stack.callback(_in_force.reset, _in_force.set((*_in_force.get(), (model, edit))))
             if edit.needs_unpadded:
                 stack.callback(padding_allowed.reset, padding_allowed.set(False))
+        if any(edit.positions is not None for edit in edits):
+            stack.enter_context(hooking(model, {"source_ids": note_sources}))
         stack.enter_context(hooking(model, {"decoder.normed": refuse_nan}))
         yield
+
+
+def edits_in_force(model: T5) -> tuple[Edit, ...]:
+    return tuple(edit for edited, edit in _in_force.get() if edited is model)
+
+
+@contextmanager
+def as_traced(t5: "Pipeline", trace: Trace) -> Iterator[Example]:
+    """Put back the edits that a trace was made under, unless others are in force. Gives its example."""
+    in_force, (edits, number, count) = edits_in_force(t5.read_only_model), trace.edited or ((), 0, 1)
+    if trace.edited and not edits and not in_force:
+        raise UsageError(
+            "this trace was made under edits, which a file cannot hold; use it inside the same `with t5.edit`"
+        )
+    has_left_blocks = all(mine is theirs for mine, theirs in zip(in_force, edits, strict=False))
+    with editing(t5.read_only_model, *edits[len(in_force) :] if has_left_blocks else ()):
+        yield Example(trace.source_ids, trace.ids, t5.pieces, number, count)
 
 
 def is_edited(model: T5, name: str) -> bool:
@@ -97,26 +162,25 @@ def refuse_nan(x: Tensor, start: int) -> Tensor:
 def make_edit(
     names: Globs, change: Change, where: Mapping[str, Indices], needs_unpadded: bool = False
 ) -> Edit:
-    return Edit([names] if isinstance(names, str) else list(names), change, as_lists(where), needs_unpadded)
-
-
-def as_lists(where: Mapping[str, Indices]) -> dict[str, list[int]]:
     require({f"choose by heads, neurons or positions, not {axis}": axis in CHOICES for axis in where})
-    return {axis: as_list(indices) for axis, indices in where.items() if indices is not None}
-
-
-def as_list(indices: Any) -> list[int]:
-    """One index, several, or a mask of booleans, as Python, numpy or torch has them."""
-    if isinstance(indices, slice):
-        require({"a slice of indices needs an end": indices.stop is not None})
-        indices = range(indices.start or 0, indices.stop, indices.step or 1)
-    given = torch.as_tensor(list(indices) if isinstance(indices, Iterator | Set) else indices).flatten()
-    require({"indices are whole numbers": not (len(given) and given.is_floating_point())})
-    return (given.nonzero()[:, 0] if given.dtype == torch.bool else given).tolist()
+    chosen: dict[str, Any] = {
+        axis: as_positions(given) if axis == "positions" else as_indices(given, axis)
+        for axis, given in where.items()
+        if given is not None
+    }
+    edit = Edit([names] if isinstance(names, str) else list(names), change, chosen, needs_unpadded)
+    if are_fixed(chosen.get("positions", [])):
+        return edit
+    positions = chosen.pop("positions")
+    return replace(edit, where=chosen, positions=positions, needs_unpadded=True)
 
 
 def zero(names: Globs, **where: Indices) -> Edit:
-    """Zero ablation. Like every edit, it takes `heads`, `neurons` and `positions`, to change only those."""
+    """Zero ablation. Like every edit, it takes `heads`, `neurons` and `positions`, to change only those.
+
+    Each is a number, a list or a mask. A position may also be a word or count from the end, and a list of
+    lists holds the positions of each prompt.
+    """
     return make_edit(names, lambda name, x, start: torch.zeros_like(x), where)
 
 
@@ -165,30 +229,3 @@ def mean(names: Globs, traces: Trace | Iterable[Trace], **where: Indices) -> Edi
         return means[name].expand_as(x).clone()
 
     return make_edit(names, change, where)
-
-
-def patch(names: Globs, donor: Trace, **where: Indices) -> Edit:
-    """Put in another run's values, position for position. Targets past the donor's end are left alone."""
-    expect(donor, Trace, MADE_BY)
-    chosen = as_lists(where)
-
-    def change(name: str, x: Tensor, start: int) -> Tensor:
-        check_fit(name, x.shape[1:], donor[name].shape, chosen.get("positions"))
-        given = donor[name][(slice(None),) * token_axes(name)[0] + (slice(start, None),)]
-        shared = tuple(slice(min(sizes)) for sizes in zip(x.shape[1:], given.shape, strict=True))
-        patched = x.clone()
-        patched[:, *shared] = given[shared].to(x)
-        return patched
-
-    return make_edit(names, change, chosen, needs_unpadded=True)
-
-
-def check_fit(name: str, own: torch.Size, donors: torch.Size, positions: list[int] | None) -> None:
-    """Only targets may differ in length, and sources if the donor has every chosen position."""
-    for index, axis in enumerate(axes_of(name)):
-        is_covered = positions and index == token_axes(name)[0] and max(positions) < donors[index]
-        if own[index] != donors[index] and axis != "target" and not is_covered:
-            raise UsageError(
-                f"{name}: the {axis} axis has size {own[index]} here and {donors[index]} in the donor; "
-                "use prompts of one length on one model, or choose positions that both have"
-            )

@@ -1,6 +1,8 @@
-"""How much each source token did for the log-probability of each output token, by gradients."""
+"""How much each source token did for each output token's log-probability, or for a metric, by gradients."""
 
 import warnings
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -9,12 +11,14 @@ from torch import Tensor
 
 from minnlp.errors import MinnlpWarning, require
 from minnlp.fast.precision import without_autocast
+from minnlp.internals.edits import as_traced
+from minnlp.internals.examples import Example, Rows, reading
+from minnlp.internals.experiments import check_gradient, gradable
 from minnlp.internals.grid import Grid
-from minnlp.internals.hooking import hooking
+from minnlp.internals.metrics import MetricLike, as_metric
+from minnlp.internals.runs import Batch
 from minnlp.internals.trace import Trace, check_trace
-from minnlp.t5.batch import shift_right, target_log_probabilities
 from minnlp.t5.config import UNKNOWN
-from minnlp.t5.model import T5
 
 if TYPE_CHECKING:
     from minnlp.api import Pipeline
@@ -22,26 +26,30 @@ MOST_POINTS, MOST_TOKENS = 729, 256
 
 
 class Line:
-    """The straight line from a baseline (at 0) to the source's embeddings (at 1), with the output fixed."""
+    """The straight line from a baseline (at 0) to the source's embeddings (at 1), with the output fixed.
 
-    def __init__(self, t5: "Pipeline", trace: Trace, baseline: Tensor) -> None:
-        longest = max(len(trace.source_ids), len(trace.ids))  # each output token costs a backward pass
+    Along it are measured some scores: each output token's log-probability, or else the one metric.
+    """
+
+    def __init__(self, t5: "Pipeline", example: Example, baseline: Tensor, metric: MetricLike = None) -> None:
+        longest = max(len(example.source), len(example.target))  # each output token costs a backward pass
         require({f"gradients take up to {MOST_TOKENS} tokens, not {longest}": longest <= MOST_TOKENS})
-        self.model, self.differentiable = t5.read_only_model, t5.differentiable_model()
-        self.sources = torch.tensor([trace.source_ids], device=t5.device)
-        self.targets = self.sources.new_tensor([trace.ids])
+        self.model, self.batch = t5.differentiable_model(), Batch(t5, [example])
         self.baseline = baseline.detach()
-        self.direction = embed(self.model, self.sources) - self.baseline
+        self.direction = embed(t5, example, example.source) - self.baseline
+        check_gradient(chosen := as_metric(metric))
+        self.score = None if metric is None else chosen.scorer(self.batch)
 
     def run(self, points: list[float]) -> tuple[Tensor, Tensor, Tensor]:
-        """The embeddings, the decoder's states and the log-probabilities [points, target]."""
-        model, places = self.differentiable, self.direction.new_tensor(points)[:, None, None]
+        """The embeddings, the decoder's states and the scores [points, scores]."""
+        places = self.direction.new_tensor(points)[:, None, None]
         embeddings = (self.baseline + places * self.direction).requires_grad_()
-        with hooking(self.model, {"encoder.embedding": lambda *_: embeddings}):
-            source = model.encode(self.sources, torch.ones_like(self.sources))
+        outputs = self.batch.run(self.model, {"encoder.embedding": lambda *_: embeddings}, len(points))
         # An edit may cut the decoder off from the source. Adding nothing keeps them joined for autograd.
-        hidden = model.decode(shift_right(self.targets), source) + 0 * embeddings[:, :1, :1]
-        return embeddings, hidden, target_log_probabilities(model.logits(hidden), self.targets)
+        outputs = replace(outputs, states=outputs.states + 0 * embeddings[:, :1, :1])
+        if self.score:
+            return embeddings, outputs.states, self.score(outputs, outputs)[:, None]
+        return embeddings, outputs.states, outputs.target_log_probabilities(outputs.is_real)
 
     @torch.no_grad()
     def height(self, point: float) -> Tensor:
@@ -49,57 +57,77 @@ class Line:
 
     @torch.enable_grad()
     def slopes(self, points: list[float]) -> Tensor:
-        """[points, target, source]: gradient · direction, the gain as one source token moves on."""
-        embeddings, hidden, log_probabilities = self.run(points)
+        """[points, scores, source]: gradient · direction, the gain as one source token moves on."""
+        embeddings, states, scores = self.run(points)
         # A token's probability reads only its own state, so one pass through the head serves them all.
-        (hidden_gradients,) = torch.autograd.grad(log_probabilities.sum(), hidden)
+        (state_gradients,) = torch.autograd.grad(gradable(scores).sum(), states)
+        reads = [slice(None)] if self.score else range(states.shape[1])
         gradients = (
-            torch.autograd.grad(hidden[:, token], embeddings, hidden_gradients[:, token], retain_graph=True)[
-                0
-            ]
-            for token in range(hidden.shape[1])
+            torch.autograd.grad(states[:, at], embeddings, state_gradients[:, at], retain_graph=True)[0]
+            for at in reads
         )
         return torch.stack([(gradient * self.direction).sum(-1) for gradient in gradients], dim=1)
 
 
-def embed(model: T5, ids: Tensor) -> Tensor:
-    """Embeddings [1, source, d_model], as any edits in force leave them."""
-    return model.encoder.hook("embedding", model.embedding(ids)).detach()
+def embed(t5: "Pipeline", example: Example, ids: Sequence[int]) -> Tensor:
+    """Embeddings [1, source, d_model] of ids in the example's place, as any edits in force leave them."""
+    model = t5.read_only_model
+    with reading(Rows([example])):
+        return model.encoder.hook(
+            "embedding", model.embedding(torch.tensor([ids], device=t5.device))
+        ).detach()
+
+
+def score_labels(trace: Trace, metric: MetricLike) -> list[str]:
+    return trace.target_tokens if metric is None else [as_metric(metric).title]
 
 
 @torch.inference_mode(False)
 @without_autocast()
-def gradient_times_input(t5: "Pipeline", trace: Trace) -> Grid:
-    """Output tokens by source tokens: the gradient of the log-probability, dot each source embedding."""
+def gradient_times_input(t5: "Pipeline", trace: Trace, metric: MetricLike = None) -> Grid:
+    """Output tokens by source tokens: the gradient of the log-probability, dot each source embedding.
+
+    With a `metric`, there is one row, for that. A trace that was made under edits is analysed under them.
+    """
     check_trace(trace, t5.read_only_model.config)
-    slopes = Line(t5, trace, torch.zeros((), device=t5.device)).slopes([1.0])[0]
-    return Grid(slopes.cpu(), trace.target_tokens, trace.source_tokens, "gradient × input")
+    with as_traced(t5, trace) as example:
+        slopes = Line(t5, example, torch.zeros((), device=t5.device), metric).slopes([1.0])[0]
+    return Grid(slopes.cpu(), score_labels(trace, metric), trace.source_tokens, "gradient × input")
 
 
 class Interval(NamedTuple):
     middle: float
     width: float
-    slopes: Tensor  # [target, source], at the middle
+    slopes: Tensor  # [scores, source], at the middle
 
 
 @torch.inference_mode(False)
 @without_autocast()
-def integrated_gradients(t5: "Pipeline", trace: Trace, tolerance: float = 0.05) -> Grid:
+def integrated_gradients(
+    t5: "Pipeline", trace: Trace, tolerance: float = 0.05, metric: MetricLike = None
+) -> Grid:
     """A row adds up to the rise in that token's log-probability from a sentence of unknown tokens to the
     real one (Sundararajan et al., 2017), within `tolerance` times the rise, or times 1 for a smaller rise.
 
-    The rise is sudden, and evenly spaced points miss it. So the worst interval is cut in three.
+    With a `metric`, there is one row, for that. A trace that was made under edits is analysed under them.
     """
     check_trace(trace, t5.read_only_model.config)
     require({"tolerance must be above 0": tolerance > 0})
-    # Zeros make a poor baseline, since the first norm undoes scaling; without its prefix, T5 is chaotic.
-    blanked = [UNKNOWN if at in trace.sentence else id for at, id in enumerate(trace.source_ids)]
-    line = Line(t5, trace, embed(t5.read_only_model, torch.tensor([blanked], device=t5.device)))
+    with as_traced(t5, trace) as example:
+        # Zeros make a poor baseline, since the first norm undoes scaling; without its prefix, T5 is chaotic.
+        blanked = [UNKNOWN if at in trace.sentence else id for at, id in enumerate(trace.source_ids)]
+        baseline = embed(t5, example, blanked)
+        shares = integrate(Line(t5, example, baseline, metric), tolerance)
+    return Grid(shares.cpu(), score_labels(trace, metric), trace.source_tokens, "integrated gradients")
+
+
+def integrate(line: Line, tolerance: float) -> Tensor:
+    """The rise is sudden, and evenly spaced points miss it. So the worst interval is cut in three."""
     height = cache(line.height)
     allowed = tolerance * (height(1.0) - height(0.0)).abs().clamp(min=1)
 
     def error(interval: Interval) -> Tensor:
-        """For each output token, the estimate less the true rise, as a share of what is allowed."""
+        """For each score, the estimate less the true rise, as a share of what is allowed."""
         start, end = (round(interval.middle + side * interval.width / 2, 12) for side in (-1, 1))
         return (interval.width * interval.slopes.sum(1) - (height(end) - height(start))) / allowed
 
@@ -107,12 +135,11 @@ def integrated_gradients(t5: "Pipeline", trace: Trace, tolerance: float = 0.05) 
     while (worst := float(torch.stack([error(each) for each in intervals]).sum(0).abs().max())) > 1:
         if len(intervals) == MOST_POINTS:
             message = f"integrated gradients miss the rise by {worst * tolerance:.2g} of it"
-            warnings.warn(message, MinnlpWarning, stacklevel=2)
+            warnings.warn(message, MinnlpWarning, stacklevel=3)
             break
         intervals.sort(key=lambda each: float(error(each).abs().max()))
         middle, width, slopes = intervals.pop()
         sides = [middle - width / 3, middle + width / 3]
         thirds = zip([middle, *sides], [slopes, *line.slopes(sides)], strict=True)
         intervals += [Interval(point, width / 3, its_slopes) for point, its_slopes in thirds]
-    shares = torch.stack([each.width * each.slopes for each in intervals]).sum(0)
-    return Grid(shares.cpu(), trace.target_tokens, trace.source_tokens, "integrated gradients")
+    return torch.stack([each.width * each.slopes for each in intervals]).sum(0)

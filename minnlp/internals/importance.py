@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from minnlp.errors import require
-from minnlp.internals.edits import Edit, checked, editing
+from minnlp.internals.columns import columns_of
+from minnlp.internals.edits import Edit, checked
 from minnlp.internals.grid import Grid
-from minnlp.internals.sweeps import EVERY_HEAD, label_columns, sweep
+from minnlp.internals.sweeps import EVERY_HEAD, sweep
 from minnlp.internals.tracing import Prompt, encode_targets
 from minnlp.metrics import bleu
 
@@ -36,17 +37,17 @@ def head_importance(
     }
     require(rules)
     if by == "loss":
-        grids = [sweep(t5, prompt, ids, edit) for prompt, ids in zip(prompts, targets, strict=True)]
-        total = torch.stack([grid.values for grid in grids]).sum(0)
-        return replace(grids[0], values=-total / sum(map(len, targets)), title="rise in loss per token")
+        grid = sweep(t5, prompts, targets, edit)
+        rise = -grid.values * len(prompts) / sum(map(len, targets))
+        return Grid(rise, grid.rows, grid.columns, "rise in loss per token")
 
     def score(*edits: Edit) -> float:
-        with editing(t5.read_only_model, *edits):
+        with t5.edit(*edits):
             return bleu([output.text for output in t5.generate(prompts, **settings)], references).score
 
-    names, columns = checked(edit).select(config), label_columns(t5, edit, "heads", {})
+    names, columns = checked(edit).select(config), columns_of(edit, "heads", config, []).labels
     scores = [
-        [score(replace(edit, names=[name], where={**edit.where, "heads": [head]})) for head in columns]
+        [score(replace(edit, names=[name], where={**edit.where, "heads": [int(head)]})) for head in columns]
         for name in names
     ]
-    return Grid(score() - torch.tensor(scores), names, list(columns.values()), "fall in BLEU")
+    return Grid(score() - torch.tensor(scores), names, columns, "fall in BLEU")

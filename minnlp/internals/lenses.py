@@ -13,9 +13,13 @@ from minnlp.decoding import scheduler
 from minnlp.decoding.outputs import Output
 from minnlp.errors import require
 from minnlp.fast.precision import without_autocast
+from minnlp.internals.examples import Example
+from minnlp.internals.experiments import check_gradient, gradable, is_single
 from minnlp.internals.grid import Grid
 from minnlp.internals.hooking import hooking
+from minnlp.internals.metrics import MetricLike, as_metric
 from minnlp.internals.names import all_names, select
+from minnlp.internals.runs import Batch, Outputs
 from minnlp.internals.trace import Trace, check_trace
 from minnlp.internals.tracing import Prompt
 from minnlp.t5.cached_decoder import PlainDecoder
@@ -104,7 +108,7 @@ def decoder_lens(t5: "Pipeline", prompts: Iterable[Prompt], **settings: Any) -> 
 def decoder_lens(t5: "Pipeline", prompts: Any, **settings: Any) -> dict[str, Any]:
     """Generate from each encoder layer in turn, as if it were the last (Langedijk et al., 2024)."""
     prompts = prompts if isinstance(prompts, str) else list(prompts)
-    if isinstance(prompts, str) or (prompts and isinstance(prompts[0], int)):
+    if is_single(prompts):
         return {layer: outputs[0] for layer, outputs in decoder_lens(t5, [prompts], **settings).items()}
     streams = stream_between_layers(t5, "encoder")
     chosen, sources = t5.settings(**settings), t5.encode_all(prompts)
@@ -130,10 +134,15 @@ def decoder_lens(t5: "Pipeline", prompts: Any, **settings: Any) -> dict[str, Any
     return {label: outputs[depth::depths] for depth, label in enumerate(streams)}
 
 
+@torch.inference_mode(False)
 @torch.no_grad()
 @without_autocast()
-def logit_attribution(t5: "Pipeline", trace: Trace, by: str = "heads") -> Grid:
-    """Each part's direct share in the logit of each output token. A column adds up to that logit."""
+def logit_attribution(t5: "Pipeline", trace: Trace, by: str = "heads", metric: MetricLike = None) -> Grid:
+    """Each part's direct share in the logit of each output token. A column adds up to that logit.
+
+    With a `metric`, there is one column, for that. It adds up to a `logit_diff`. Other metrics are not
+    linear in the logits, so their shares are estimates from the gradient.
+    """
     require({f"by is 'heads' or 'layers', not {by!r}": by in ("heads", "layers")})
     check_trace(trace, t5.read_only_model.config)
     model, parts = t5.read_only_model, {"decoder.embedding": trace["decoder.embedding"]}
@@ -146,6 +155,8 @@ def logit_attribution(t5: "Pipeline", trace: Trace, by: str = "heads") -> Grid:
     stream = trace[stream_between_layers(t5, "decoder").popitem()[1]]
     if (rest := stream - sum(parts.values())).norm() > 1e-4 * stream.norm():
         parts["edits"] = rest  # or what a lossy precision changed
+    if metric is not None:
+        return metric_shares(t5, trace, parts, metric)
     shares = direct_shares(model, torch.stack(list(parts.values())).to(t5.device), trace.ids).cpu()
     rows = dict(zip(parts, shares, strict=True))
     if "logits" in trace:  # an edit may also come after the stream
@@ -155,3 +166,26 @@ def logit_attribution(t5: "Pipeline", trace: Trace, by: str = "heads") -> Grid:
     return Grid(
         torch.stack(list(rows.values())), list(rows), trace.target_tokens, "direct share in the logit"
     )
+
+
+def metric_shares(t5: "Pipeline", trace: Trace, parts: dict[str, Tensor], metric: MetricLike) -> Grid:
+    """As `direct_shares`, along the direction in which the metric grows."""
+    check_gradient(chosen := as_metric(metric))
+    model, stacked = t5.read_only_model, torch.stack(list(parts.values())).to(t5.device)
+    batch = Batch(t5, [Example(trace.source_ids, trace.ids, t5.pieces, count=1)])
+    score, gain = chosen.scorer(batch), final_gain(model, stacked.sum(0))
+
+    def measure(logits: Tensor) -> Tensor:
+        outputs = Outputs(*batch.targets, logits[None])
+        return score(outputs, outputs)[0]
+
+    with torch.enable_grad():
+        stream = stacked.sum(0).requires_grad_()
+        unedited = gradable(measure(model.head(stream * gain)))
+        (direction,) = torch.autograd.grad(unedited, stream)
+    rows = dict(zip(parts, torch.einsum("ptd,td->p", stacked, direction), strict=True))
+    if "logits" in trace:  # an edit may also come after the stream
+        real = measure(trace["logits"].to(t5.device))
+        if not torch.allclose(real, unedited, atol=1e-3, rtol=1e-4):
+            rows["edits"] = rows.get("edits", 0) + real - unedited
+    return Grid(torch.stack(list(rows.values()))[:, None].cpu(), list(rows), [chosen.title], "direct share")

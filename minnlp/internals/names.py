@@ -60,6 +60,16 @@ def token_axes(name: str) -> list[int]:
     return [index for index, axis in enumerate(axes_of(name)) if axis in ("source", "target")]
 
 
+def position_axis(name: str) -> str:
+    """Whether a value's positions are those of the "source" or of the "target". A pattern's are its rows."""
+    return axes_of(name)[token_axes(name)[0]]
+
+
+def is_of_tokens_read(name: str) -> bool:
+    """In the decoder, these values belong to the token that a position reads, not the one it predicts."""
+    return name.endswith((".keys", ".values", ".embedding"))
+
+
 def axis_sizes(config: Config) -> dict[str, int]:
     widths = {"d_model": config.d_model, "d_head": config.d_head, "vocabulary": config.vocab_size}
     return widths | {"heads": config.heads, "neurons": config.d_hidden}

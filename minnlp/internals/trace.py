@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -12,10 +12,13 @@ from torch import Tensor
 
 from minnlp.data.tensors import save_tensors
 from minnlp.errors import MinnlpError, UsageError, expect, require
-from minnlp.internals.names import Globs, UnknownName, axes_of, select, token_axes
+from minnlp.internals.names import Globs, UnknownName, axes_of, is_of_tokens_read, select, token_axes
 from minnlp.t5.config import END, Config
 
+if TYPE_CHECKING:
+    from minnlp.internals.edits import Edit
 FORMAT = 1
+EDITED = "minnlp_trace_edited"  # a key of the metadata that only an edited trace has
 MADE_BY = "make one with t5.trace(prompt)"
 
 
@@ -25,6 +28,20 @@ class Candidate(NamedTuple):
     ids: tuple[int, ...]
     log_probability: float
     fate: Literal["kept", "finished", "pruned"]
+
+
+class Edited(NamedTuple):
+    """The edits that a trace was made under, and its prompt's place among those traced with it."""
+
+    edits: tuple["Edit", ...] = ()  # they hold functions, so a file or a pickle has none
+    number: int = 0
+    prompts: int = 1
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Edited, ()
+
+    def __deepcopy__(self, memo: Any) -> "Edited":
+        return self
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,6 +59,7 @@ class Trace(Mapping[str, Tensor]):
     prefix_length: int  # in tokens
     config: dict[str, Any]  # of the model
     tensors: dict[str, Tensor] = field(default_factory=dict)
+    edited: Edited | None = None
 
     __eq__ = object.__eq__
 
@@ -89,7 +107,7 @@ class Trace(Mapping[str, Tensor]):
         labels: list[list[str] | None] = [None] * self[name].dim()
         axes, tokens = axes_of(name), token_axes(name)
         for index in tokens:
-            is_looked_at = index != tokens[0] or name.endswith((".keys", ".values", ".embedding"))
+            is_looked_at = index != tokens[0] or is_of_tokens_read(name)
             target_labels = self.decoder_tokens if is_looked_at else self.target_tokens
             labels[index] = self.source_tokens if axes[index] == "source" else target_labels
         return list(zip(axes, labels, strict=True))
@@ -104,9 +122,10 @@ class Trace(Mapping[str, Tensor]):
 
     def save(self, path: str | Path) -> None:
         """Write the trace as one safetensors file."""
-        about = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "tensors"}
+        about = {each.name: getattr(self, each.name) for each in fields(self)}
+        del about["tensors"], about["edited"]
         stored = json.dumps({"format": FORMAT, "names": self.names, **about})
-        save_tensors(self.tensors, path, metadata={"minnlp_trace": stored})
+        save_tensors(self.tensors, path, {"minnlp_trace": stored} | ({EDITED: "true"} if self.edited else {}))
 
     @classmethod
     def load(cls, path: str | Path) -> "Trace":
@@ -117,8 +136,9 @@ class Trace(Mapping[str, Tensor]):
                 if (version := about.pop("format")) != FORMAT:
                     raise MinnlpError(f"{path}: a trace in format {version}, not {FORMAT}; upgrade minnlp")
                 tensors = {name: file.get_tensor(name).clone() for name in about.pop("names")}
+                edited = Edited() if EDITED in file.metadata() else None
             steps = [[Candidate(tuple(ids), *rest) for ids, *rest in step] for step in about.pop("steps")]
-            return cls(**about, steps=steps, tensors=tensors)
+            return cls(**about, steps=steps, tensors=tensors, edited=edited)
         except (SafetensorError, OSError, LookupError, TypeError, ValueError) as error:
             raise MinnlpError(f"{path}: not a whole trace ({error}); give a file from Trace.save") from error
 

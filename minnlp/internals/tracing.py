@@ -4,7 +4,7 @@ import math
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -18,10 +18,11 @@ from minnlp.decoding.search import Hypothesis, Options, Search
 from minnlp.decoding.settings import Settings
 from minnlp.errors import MinnlpError, require
 from minnlp.fast.precision import without_autocast
-from minnlp.internals.edits import is_edited
+from minnlp.internals.edits import edits_in_force, is_edited
+from minnlp.internals.examples import Example, Rows, reading
 from minnlp.internals.hooking import head_results, hooking
 from minnlp.internals.names import Globs, all_names, axes_of, axis_sizes, select, token_axes
-from minnlp.internals.trace import Candidate, Trace
+from minnlp.internals.trace import Candidate, Edited, Trace
 from minnlp.t5.batch import pad, shift_right
 from minnlp.t5.cached_decoder import PlainDecoder
 from minnlp.t5.config import END, START, Config
@@ -63,6 +64,7 @@ def trace(
 
     model = t5.hooked_model(sum(map(len, sources)))
     origins = {name: origin_of(t5.read_only_model, name) for name in names}
+    edits = edits_in_force(t5.read_only_model)
     traces: dict[int, Trace] = {}
     longest_first = sorted(range(len(sources)), key=lambda number: len(sources[number]), reverse=True)
     at_once = PROMPTS_AT_ONCE if padding_allowed.get() else 1
@@ -71,7 +73,10 @@ def trace(
         recorded: dict[str, list[Tensor]] = {origin: [] for origin in origins.values()}
         # The logits need copying, since constraints change them in place.
         hooks = {name: partial(record, calls, name == "logits") for name, calls in recorded.items()}
-        with hooking(t5.read_only_model, hooks):
+        examples = [
+            Example(sources[n], targets[n] if targets else (), t5.pieces, n, len(sources)) for n in numbers
+        ]
+        with reading(Rows(examples)), hooking(t5.read_only_model, hooks):
             if targets:
                 routes = force(model, [sources[n] for n in numbers], [targets[n] for n in numbers])
             else:
@@ -80,6 +85,8 @@ def trace(
         for number, route in zip(numbers, routes, strict=True):
             tensors = gather(t5.read_only_model, origins, recorded, route, len(sources[number]))
             traces[number] = assemble(t5, given[number], sources[number], route, tensors, chosen)
+            if edits:
+                traces[number] = replace(traces[number], edited=Edited(edits, number, len(sources)))
     return [traces[number] for number in range(len(sources))]
 
 

@@ -287,6 +287,7 @@ class T5(Hooked):
 
     def encoder_states(self, source_ids: Tensor, source_mask: Tensor) -> Tensor:
         """[batch, source] → [batch, source, d_model]: the encoder's last hidden states."""
+        source_ids = self.hook("source_ids", source_ids)  # so that an edit can find its words
         bias = self.encoder.position_bias(source_ids.shape[1])
         return self.encoder(self.embedding(source_ids), apply_mask(bias, source_mask))
 

@@ -1,4 +1,5 @@
 import copy
+import pickle
 from dataclasses import replace
 
 import pytest
@@ -49,30 +50,6 @@ def test_each_lens_equals_a_model_cut_off_at_that_layer():
         del cut.decoder.layers[layers:]
         logits = cut(torch.tensor([[5, 6, 7, 9, 4, 1]]), shift_right(torch.tensor([TARGET])))[0]
         assert_near(logit_lens.chosen[layers], logits.softmax(-1)[range(5), TARGET])
-
-
-@pytest.mark.parametrize(
-    ("names", "by"),
-    [
-        (["*.mixed", "*.results", "*.keys", "*.pattern", "*.position_bias"], "heads"),
-        (["encoder.*", "*.cross_attention.values"], "positions"),
-        (["decoder.*.after_*", "logits"], "positions"),
-        ("*.neurons", "neurons"),
-        ("*", "names"),
-    ],
-)
-def test_a_sweep_equals_one_edit_at_a_time(names, by, monkeypatch):
-    monkeypatch.setattr(internals.sweeps, "TOKENS_AT_ONCE", 30)
-    t5 = toy()
-    donor = t5.trace(OTHER, target=TARGET)
-    grid, plain = internals.sweep(t5, PROMPT, TARGET, patch(names, donor), by), t5.force(PROMPT, TARGET)
-    expected = torch.zeros(len(grid.rows), len(grid.columns))
-    for row, name in enumerate(grid.rows):
-        for column in range(len(grid.columns)):
-            with t5.edit(patch(name, donor, **{} if by == "names" else {by: column})):
-                expected[row, column] = log_probabilities(t5, PROMPT, TARGET).sum()
-    assert_near(grid.values, expected - sum(token.log_probability for token in plain))
-    assert grid.values.abs().max() > 0.1
 
 
 def test_head_importance_is_what_ablating_the_head_costs():
@@ -140,6 +117,70 @@ def test_analyses_follow_the_edits_in_force():
         internals.logit_lens(toy(replace(TINY, gated=True)), plain)
 
 
+@pytest.mark.parametrize("analyse", [internals.gradient_times_input, internals.integrated_gradients])
+def test_an_edited_trace_has_the_same_gradients_inside_and_outside_its_blocks(analyse, tmp_path):
+    t5, steer = toy(), lambda: internals.add("decoder.0.after_self_attention", torch.ones(16))
+    with t5.edit(steer()):
+        with t5.edit(zero("encoder.1.*.mixed", heads=0, positions=[[1], ["9"]])):
+            trace = t5.trace([OTHER, PROMPT], "logits", target=[[1], TARGET[:2]])[1]
+            inside = analyse(t5, trace).values
+        assert_near(analyse(t5, trace).values, inside)
+    assert_near(analyse(t5, trace).values, inside)
+    assert (analyse(t5, t5.trace(PROMPT, "logits", target=TARGET[:2])).values - inside).abs().max() > 0.01
+
+    trace.save(tmp_path / "trace")
+    for copied in (internals.Trace.load(tmp_path / "trace"), pickle.loads(pickle.dumps(trace))):
+        with pytest.raises(minnlp.MinnlpError, match="made under edits"):
+            analyse(t5, copied)
+    with t5.edit(steer(), zero("encoder.1.*.mixed", heads=0, positions=3)):
+        assert_near(analyse(t5, copied).values, inside)
+        assert_near(analyse(t5, trace).values, inside)  # and nothing is added twice
+
+
+def test_the_attributions_take_a_metric():
+    t5, metric = toy(), internals.logit_diff(3, 7)
+    trace, blank = (t5.trace(prompt, target=TARGET) for prompt in (PROMPT, "2 2 2 2 2 1"))
+    difference, at_blank = (each["logits"][2, 3] - each["logits"][2, 7] for each in (trace, blank))
+    shares, other = internals.logit_attribution(t5, trace, metric=metric), t5.trace(PROMPT, target=[8, 9, 7])
+    by_token = [internals.logit_attribution(t5, each).values[:, 2] for each in (trace, other)]
+    assert_near(shares.values[:, 0], by_token[0] - by_token[1])
+    assert_near(shares.values.sum(), difference)
+    rise = internals.integrated_gradients(t5, trace, 0.02, metric).values.sum()
+    assert float(rise) == pytest.approx(float(difference - at_blank), abs=0.021, rel=0.021)
+    gradient = internals.metric_gradients(t5, PROMPT, "encoder.embedding", TARGET, metric)[
+        "encoder.embedding"
+    ]
+    expected = (gradient * trace["encoder.embedding"]).sum(1)
+    assert_near(internals.gradient_times_input(t5, trace, metric).values[0], expected)
+
+
+def test_the_qk_and_ov_matrices_give_each_heads_scores_and_results():
+    t5, name = toy(), "decoder.1.cross_attention"
+    trace = t5.trace(PROMPT, target=TARGET)
+    queries, keys = trace[f"{name}.normed"], trace["encoder.normed"]
+    assert_near(queries @ internals.qk_matrix(t5, name) @ keys.T, trace[f"{name}.scores"])
+    written = trace[f"{name}.pattern"][2] @ keys @ internals.ov_matrix(t5, name, head=2)
+    assert_near(written, trace[f"{name}.results"][2])
+    with pytest.raises(minnlp.MinnlpError, match="name one"):
+        internals.qk_matrix(t5, "decoder.1.*")
+
+
+def test_a_grid_is_indexed_and_subtracted():
+    examples = torch.arange(12.0).view(2, 2, 3)
+    grid = internals.Grid(examples.mean(0), ["a.mixed", "▁b"], ["1", "2", "7"], "", examples)
+    assert (grid["a.mixed", 7], grid["b", "2"], grid[1, 1], grid[-1, -1]) == (5, 7, 6, 8)
+    part = grid["*.mixed", [7, 1]]
+    assert (part.rows, part.columns, part.values.tolist()) == (["a.mixed"], ["7", "1"], [[5, 3]])
+    assert part.examples.tolist() == [[[2, 0]], [[8, 6]]]
+    difference = grid[1] - grid[:1]
+    assert difference.rows == ["▁b − a.mixed"] and (difference.examples == difference.values).all()
+    assert difference.values.tolist() == [[3, 3, 3]]
+    with pytest.raises(minnlp.MinnlpError, match="has no 0"):
+        grid[0, 0]
+    with pytest.raises(minnlp.MinnlpError, match="cannot subtract"):
+        grid - part
+
+
 @pytest.mark.parametrize("prefix", ["translate English to German: ", "Translate to German: ", ""])
 def test_the_tasks_prefix_is_no_part_of_the_sentence(t5, prefix):
     trace = t5.trace(f"{prefix}Note: the house.", "*.pattern", target="Das Haus")
@@ -156,6 +197,9 @@ def test_the_lens_and_the_shares_show_an_edit_that_comes_after_the_stream(name):
     assert lens.layers[-2:] == ["layer 1", "output"] and shares.rows[-1] == "edits"
     assert_near(lens.chosen[-1], expected)
     assert_near(shares.values.sum(0), trace["logits"][range(5), TARGET])
+    for metric in (internals.logit_diff(3, 7), lambda logits: logits[2, 3] - logits[2, 7]):
+        shares = internals.logit_attribution(t5, trace, "layers", metric)
+        assert_near(shares.values.sum(), trace["logits"][2, 3] - trace["logits"][2, 7])
     with t5.edit(zero("encoder.0.*.mixed")):
         assert "logits" not in t5.trace(PROMPT, names, target=TARGET)
 

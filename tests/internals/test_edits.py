@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from minnlp import MinnlpError
-from minnlp.internals import add, apply, mean, patch, zero
+from minnlp.internals import add, apply, mean, measure, patch, zero
 from minnlp.internals.names import all_names
 from minnlp.testing.models import TINY
 from minnlp.testing.searches import best_ids, decode
@@ -103,12 +103,77 @@ def test_indices_come_in_any_form():
         mask,
         mask.numpy(),
         mask.tolist(),
+        mask.long(),
+        mask.float(),
+        [0, 0, 1, 1],
         slice(2, 4),
         range(2, 4),
         mask.nonzero(),
         iter([2, 3]),
     ):
         assert zero("*.mixed", heads=indices, positions=None).where == {"heads": [2, 3]}
+    assert zero("logits", positions=mask.int()).where == {"positions": [2, 3]}
+    assert zero("logits", positions=[0, 1]).where == {"positions": [0, 1]}
+
+
+@pytest.mark.parametrize(
+    ("positions", "found"),
+    [
+        ("9", [[3], [0, 2]]),
+        (["9 4", -1], [[3, 4, 5], [2, 3, 4]]),
+        (slice(-2, None), [[4, 5], [3, 4]]),
+        (slice(3, -1), [[3, 4], [3]]),
+        (-6, [[0], []]),
+        ([["7"], [1, -1]], [[2], [1, 4]]),
+        (torch.eye(2, 5).long(), [[0], [1]]),
+    ],
+)
+def test_positions_by_word_from_the_end_and_for_each_prompt(positions, found):
+    t5, prompts, name = toy(), [PROMPT, "9 3 9 4 1"], "encoder.0.after_feed_forward"
+    with t5.edit(edit := zero(name, positions=positions)):
+        traces, measured = t5.trace(prompts, name, beams=2, max_new_tokens=2), measure(t5, prompts, "8 9 1")
+    assert [(trace[name] == 0).all(1).nonzero()[:, 0].tolist() for trace in traces] == found
+    for prompt, own, value in zip(prompts, found, measured, strict=True):
+        with t5.edit(zero(name, positions=own)):
+            expected = t5.generate(prompt, max_new_tokens=3).score
+            assert_near(value, measure(t5, prompt, [8, 9]))
+        if isinstance(edit.positions, list):
+            with t5.edit(edit):
+                scores = [output.score for output in t5.generate(prompts, max_new_tokens=3)]
+            assert scores[prompts.index(prompt)] == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_word_has_all_its_tokens_and_in_the_target_those_that_the_trace_labels(t5):
+    names = ["encoder.normed", "decoder.embedding", "decoder.normed"]
+    with t5.edit(zero(names[0], positions="overpriced"), zero(names[1:], positions="ist")):
+        trace = t5.trace("It is overpriced.", names, target="Es ist teuer")
+    zeroed = [[t for t, x in zip(trace.axes(n)[0][1], trace[n], strict=True) if not x.any()] for n in names]
+    assert zeroed == [["▁over", "p", "rice", "d"], ["▁ist"], ["▁ist"]]
+
+
+def test_a_donor_may_be_a_tensor_or_be_read_at_other_positions():
+    t5, name = toy(), "encoder.1.self_attention.mixed"
+    donor, plain = t5.trace("3 8 11 1"), t5.trace(PROMPT)[name]
+    given = donor[name]
+    for edit, expected in [
+        (patch(name, donor, positions=["9", -1], donor_positions=["11", 0]), given[:, [2, 0]]),
+        (patch(name, donor, positions=[3, 5], donor_positions=-1), given[:, [3, 3]]),
+        (patch(name, given, positions=[5, 3], donor_positions=[1, 2]), given[:, [2, 1]]),
+        (patch(name, given[:, 1:3].numpy(), positions=[3, 5]), given[:, 1:3]),
+        (patch(name, 2 * plain, positions=[3, 5]), 2 * plain[:, [3, 5]]),
+        (patch(name, given[0, 0], positions=[3, 5]), given[0, 0].expand(3, 2, -1)),
+    ]:
+        with t5.edit(edit):
+            patched = t5.trace(PROMPT, name, target=[1])[name]
+        assert_near(patched[:, [3, 5]], expected)
+        assert_near(patched[:, [0, 1, 2, 4]], plain[:, [0, 1, 2, 4]])
+
+
+def test_a_target_position_is_patched_from_another_while_decoding():
+    t5 = toy()
+    donor = t5.trace("3 1", target=TARGET)
+    with t5.edit(patch("decoder.normed", donor, positions=1, donor_positions=3)):
+        assert_near(t5.trace(PROMPT, min_new_tokens=3, max_new_tokens=3)["logits"][1], donor["logits"][3])
 
 
 def test_a_patch_keeps_positions_that_can_be_read_only_once():
@@ -148,7 +213,15 @@ def test_translating_many_lines_is_edited_too(t5):
     [
         (lambda donor: zero("decoder.9.self_attention.mixed"), "nearest name"),
         (lambda donor: zero("*.mixed", heads=3), "count from 0 to 2"),
-        (lambda donor: zero("*.mixed", positions=-1), "count from 0 up"),
+        (lambda donor: zero("*.mixed", heads=-1), "count from 0 to 2"),
+        (lambda donor: zero("logits", positions=-1), "whole target in advance"),
+        (lambda donor: zero("encoder.normed", positions="8"), "no word '8' in '5 6 7 9 4 1'"),
+        (lambda donor: zero("encoder.normed", positions=[[1], [2]]), "need a list of prompts"),
+        (lambda donor: patch("encoder.normed", donor, positions=-1), "with donor_positions"),
+        (lambda donor: patch("encoder.normed", donor, [0, 1], positions=2), "do not pair"),
+        (lambda donor: patch("encoder.normed", donor, 7, positions=2), "do not pair"),
+        (lambda donor: patch("encoder.normed", torch.ones(1, 6, 16)), r"is \[source, d_model\]"),
+        (lambda donor: patch("encoder.normed", torch.ones(3)), "does not fit"),
         (lambda donor: zero("*.mixed", head=1), "not head"),
         (lambda donor: zero("*.output", heads=1), "has no heads"),
         (lambda donor: add("*.output", torch.ones(3)), "cannot add"),
@@ -156,7 +229,7 @@ def test_translating_many_lines_is_edited_too(t5):
         (lambda donor: mean("*.pattern", donor), "no mean over tokens"),
         (lambda donor: patch("encoder.normed", donor), "size 6 here and 2 in the donor"),
         (lambda donor: patch("encoder.normed", donor, positions=4), "positions that both have"),
-        (lambda donor: patch("logits", donor["logits"]), "expected Trace, not Tensor"),
+        (lambda donor: patch("logits", "a prompt"), "a trace or a tensor, not str"),
         (lambda donor: zero("*.mixed", heads=0.5), "whole numbers"),
         (lambda donor: add("decoder.0.self_attention.scores", -torch.inf), "made NaN"),
         (lambda donor: "logits", "expected Edit, not str"),

@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 
 from minnlp.course.checker.case import Case, check, unchanged
-from minnlp.course.checker.tensors import ids, tensor
-from minnlp.course.checker.tiny_t5 import TINY, padded_sources, tiny_t5
+from minnlp.course.checker.tensors import tensor
+from minnlp.course.checker.tiny_t5 import TINY, tiny_t5
 from minnlp.internals import alignment, edits, gradients, lenses, sweeps
+from minnlp.internals.examples import Example
 
 MIXED = "decoder.0.cross_attention.mixed"  # [rows, heads, target, d_head]
 NEURONS = "decoder.0.feed_forward.neurons"  # [rows, target, neurons]
@@ -110,21 +111,20 @@ def while_decoding(case: Case) -> object:
 
 
 @check("fan_out")
-def a_row_for_each_index(case: Case) -> object:
-    """Row i has the edit at indices[i] only. By "names", the one row has the whole edit."""
-    by, indices = case.turn("heads", "positions", "heads", "names"), case.sample(range(3), 2)
-    return case.call_pure(
-        sweeps.fan_out, shifting(case, MIXED), MIXED, by, indices, tensor(case, 1, 3, 3, 1), 0
-    )
+def a_copy_for_each_mask(case: Case) -> object:
+    """The copies follow one another. In each, every row is edited where its own part of the mask is true."""
+    dim, rows = case.turn(1, 2), case.turn(1, 1, 2, 2)
+    x = tensor(case, rows, 3, 2)
+    chosen = torch.tensor(case.integers(2 * rows * x.shape[dim], 0, 1)).view(2, rows, -1) == 1
+    chosen[:, 0, 0] = torch.tensor([True, False])  # so that the copies differ
+    return case.call_pure(sweeps.fan_out, x, x + 10, chosen, dim)
 
 
-@check("log_probability")
-def of_a_whole_target(case: Case) -> object:
-    """For each row of the source, the log-probabilities of the target's tokens are summed."""
-    model = tiny_t5(case, tied_head=case.turn(True, False))
-    case.given(rows=(rows := case.turn(1, 2, 3)), targets=(targets := ids(case, 1, 8, 1, case.size(2))))
-    with torch.no_grad():
-        return sweeps.log_probability(model, model.encode(*padded_sources(case, rows, 3)), targets)
+@check("first_order_effects")
+def change_times_gradient(case: Case) -> object:
+    """The change times the gradient is summed over every axis but the rows and `dim`."""
+    shape, dim = case.turn(((1, 2, 2), 1), ((2, 2, 3), 2), ((1, 3, 2, 2), 1), ((2, 2, 3, 1), 2))
+    return case.call_pure(sweeps.first_order_effects, *(tensor(case, *shape) for _ in range(3)), dim)
 
 
 @check("Line.slopes")
@@ -132,7 +132,7 @@ def gradient_along_the_line(case: Case) -> object:
     """Entry [point, t, s] is the gradient of token t's log-probability at source s, dot its direction."""
     model = tiny_t5(case, decoder_layers=1)
     t5: Any = SimpleNamespace(read_only_model=model, differentiable_model=lambda: model, device="cpu")
-    trace: Any = SimpleNamespace(source_ids=case.integers(3, 1, 8), ids=case.integers(2, 1, 8))
-    case.given(source_ids=trace.source_ids, ids=trace.ids)
-    line = gradients.Line(t5, trace, tensor(case, TINY.d_model))
+    example = Example(case.integers(3, 1, 8), case.integers(2, 1, 8))
+    case.given(source=example.source, target=example.target)
+    line = gradients.Line(t5, example, tensor(case, TINY.d_model))
     return case.call(line.slopes, case.turn([1.0], [case.real(0.1, 0.5), 0.75]))

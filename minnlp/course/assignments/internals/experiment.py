@@ -5,9 +5,9 @@ import argparse
 from minnlp.api import load
 from minnlp.course.checker.mistakes import report_mistakes_plainly
 from minnlp.internals.alignment import align
-from minnlp.internals.edits import patch
 from minnlp.internals.gradients import integrated_gradients
 from minnlp.internals.lenses import logit_attribution, logit_lens
+from minnlp.internals.patching import patch
 from minnlp.internals.sweeps import sweep
 
 if __name__ == "__main__":
