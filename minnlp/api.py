@@ -22,7 +22,6 @@ from minnlp.decoding.search import Hypothesis, Search
 from minnlp.decoding.settings import FROM_TRANSFORMERS, MAX_TOKENS, Settings, SettingsKeywords
 from minnlp.devices import choose_device
 from minnlp.errors import MinnlpError, UsageError, expect, require
-from minnlp.fast.encoding import span_vectors
 from minnlp.fast.engine import CACHED_TOKENS, Engine
 from minnlp.fast.recording import AttentionRecorder
 from minnlp.keywords import check_keywords
@@ -32,7 +31,7 @@ from minnlp.t5.folder import ModelFolder, check_vocabulary
 from minnlp.t5.generation_config import GenerationConfig
 from minnlp.t5.hub import find_model
 from minnlp.t5.model import T5
-from minnlp.t5.pieces import Pieces, one_span, split_words
+from minnlp.t5.pieces import one_span, split_words
 from minnlp.t5.prefixes import TextTask
 from minnlp.t5.tokenizer import Tokenizer, without_unfinished_ending
 
@@ -245,14 +244,11 @@ class Pipeline:
             return self.embed([texts])[0]
         texts = list(texts)
         if all(isinstance(text, str) for text in texts):
-            return self._span_vectors([one_span(self.tokenizer.encode(text)) for text in texts])
+            return self._engine.span_vectors([one_span(self.tokenizer.encode(text)) for text in texts])
         if not all(map(is_list_of_words, texts)):
             raise UsageError("give a text, a list of texts, or a list of sentences that are lists of words")
-        vectors = self._span_vectors([split_words(self.tokenizer, words) for words in texts])
+        vectors = self._engine.span_vectors([split_words(self.tokenizer, words) for words in texts])
         return list(vectors.split(list(map(len, texts))))
-
-    def _span_vectors(self, batch: list[Pieces]) -> Tensor:
-        return span_vectors(self.hooked_model(sum(len(pieces.ids) for pieces in batch)), batch)
 
     # --- Looking inside
 

@@ -12,7 +12,7 @@ from minnlp.decoding.model_interface import Decoder
 from minnlp.decoding.search import Search
 from minnlp.devices import free_memory
 from minnlp.errors import MinnlpError
-from minnlp.fast import recording
+from minnlp.fast import encoding, recording
 from minnlp.fast.eligibility import fused_modules_agree, is_standard
 from minnlp.fast.forcing import force_batches
 from minnlp.fast.graphs import GraphDecoder, Shape
@@ -27,6 +27,7 @@ from minnlp.fast.swapping import for_hooks, with_pattern_hooks
 from minnlp.fast.threads import in_threads
 from minnlp.t5.cached_decoder import PlainDecoder, cache_bytes_per_token
 from minnlp.t5.model import T5
+from minnlp.t5.pieces import Pieces
 
 CACHED_TOKENS = 15_000  # on a CPU: 350 MiB for t5-small
 CPU_ROWS, GPU_ROWS = 128, 8192
@@ -185,6 +186,14 @@ class Engine:
             ]
         found = dict(in_threads(runs))
         return [found[number] for number in range(len(sources))]
+
+    def span_vectors(self, batch: Sequence[Pieces]) -> Tensor:
+        """[spans, d_model]: the mean of the encoder's states over each word or text."""
+        tokens = sum(len(pieces.ids) for pieces in batch)
+        if self._needs_own_modules():
+            return encoding.span_vectors(self.hooked_model(tokens), batch)
+        threads = min(MOST_THREADS, torch.get_num_threads()) if self.device.type == "cpu" else 1
+        return encoding.span_vectors(self._prepare(tokens).optimised, batch, threads)
 
     def hooked_model(self, tokens: int) -> T5:
         """The quickest model that skips no hook, for a job of so many tokens without gradients."""

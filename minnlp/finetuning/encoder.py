@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from minnlp.errors import MinnlpError, MinnlpWarning, require
-from minnlp.fast.encoding import sorted_batches, span_vectors
+from minnlp.fast.encoding import sorted_batches
 from minnlp.fast.engine import Engine
 from minnlp.fast.precision import without_autocast
 from minnlp.fast.swapping import swap_at
@@ -30,7 +30,7 @@ from minnlp.t5.pieces import NO_SPAN, WINDOW, Pieces, SpanMeans, one_span, split
 from minnlp.t5.tokenizer import Tokenizer
 from minnlp.training.fingerprint import digest
 
-SUBFOLDER = "encoder"
+DEFAULT_MODEL, SUBFOLDER = "t5-small", "encoder"
 WORD = regex.compile(r"[\p{L}\p{M}]+")
 # Shares of the letters that stand in words which the vocabulary cannot spell.
 WORTH_A_WARNING, TOO_MANY_UNKNOWN = 0.05, 0.25
@@ -103,13 +103,13 @@ class TextEncoder(nn.Module):
             engine = Engine(self.model, private=True)
         else:
             engine = self._kept("engine", lambda: Engine(self.model, private=True))
-        return span_vectors(engine.hooked_model(sum(len(pieces.ids) for pieces in batch)), batch)
+        return engine.span_vectors(batch)
 
     def forward(self, batch: Sequence[Pieces]) -> Tensor:
         """[spans, width], with gradients, and with dropout in training mode."""
         model = self._kept("training", self._for_training) if self.training else self.model
         means = SpanMeans(batch, self.width, self.device)
-        windows, most = windows_of(batch), CPU_TOKENS if self.device.type == "cpu" else MOST_GPU_TOKENS
+        windows, most = windows_of(batch), self._tokens_at_once()
         if sum(len(window.ids) for window in windows) <= most:
             means.add(*encode_packed(model, windows))
         else:  # memory holds the activations of one part at a time, so the backward pass computes them again
@@ -134,6 +134,21 @@ class TextEncoder(nn.Module):
             if isinstance(module, nn.Dropout):
                 module.p = self.model.config.dropout if dropout is None else dropout
         self._copies.clear()
+
+    def micro_batches(self, batch: list[int], pieces: Sequence[Pieces]) -> list[list[int]]:
+        """For `Task.split`: parts that `forward` takes in one pass, unless a single example is too long."""
+        parts: list[list[int]] = []
+        room = 0
+        for example in batch:
+            if len(pieces[example].ids) > room:
+                parts.append([])
+                room = self._tokens_at_once()
+            parts[-1].append(example)
+            room -= len(pieces[example].ids)
+        return parts
+
+    def _tokens_at_once(self) -> int:
+        return CPU_TOKENS if self.device.type == "cpu" else MOST_GPU_TOKENS
 
     def parameter_groups(self, learning_rate: float) -> list[dict[str, Any]]:
         """`learning_rate` is a share of each weight's size."""
