@@ -33,11 +33,11 @@ class Bags(NamedTuple):
         ]
 
 
-def chunks(texts: Sequence[str]) -> Iterator[Sequence[str]]:
+def chunks(texts: Sequence[str], characters: int = CHUNK_CHARACTERS) -> Iterator[Sequence[str]]:
     """Runs of texts that are long enough to be worth an array operation, and no longer."""
     start = size = 0
     for end, text in enumerate(texts, start=1):
         size += len(text)
-        if size >= CHUNK_CHARACTERS or end - start == CHUNK_TEXTS or end == len(texts):
+        if size >= characters or end - start == CHUNK_TEXTS or end == len(texts):
             yield texts[start:end]
             start, size = end, 0

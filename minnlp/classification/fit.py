@@ -1,26 +1,34 @@
 """From labelled texts to a saved classifier."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from minnlp.classification.classifier import Classifier
+import torch
+
+from minnlp.classification.bags_task import BagsTask
+from minnlp.classification.classifier import Classifier, device_for
 from minnlp.classification.columns import Layout
 from minnlp.classification.examples import AUTOMATIC, Source, read_examples
 from minnlp.classification.labels import Classes
 from minnlp.classification.network import float32_on_one_thread
 from minnlp.classification.settings import PRESETS, ClassifierSettings
+from minnlp.classification.t5_task import T5Task
 from minnlp.classification.task import ClassificationTask, Split
+from minnlp.errors import require
+from minnlp.finetuning.encoder import DEFAULT_MODEL, TextEncoder
 from minnlp.training.folder import check_output_folder, stored_fingerprint
 from minnlp.training.holdout import held_out
 from minnlp.training.presets import choose_preset
 from minnlp.training.reports import describe_balance
-from minnlp.training.trainer import train
+from minnlp.training.trainer import reporting_out_of_memory, train
+
+ROWS_TO_READ = 16_000  # by T5, in all epochs together, unless one epoch has more
 
 
-@float32_on_one_thread()
 def train_classifier(
     data: Source,
     output: str | Path,
@@ -28,17 +36,23 @@ def train_classifier(
     valid: Source | None = None,
     preset: str = "default",
     layout: Layout = AUTOMATIC,
+    model: str | Path | None = None,
+    device: str | torch.device | None = None,
     log: Callable[[str], None] = lambda _: None,
     **changes: Any,
 ) -> Classifier:
     """Train a text classifier into the folder `output`, or resume the run that it holds.
 
     `data` and `valid` are files' names, or (text, label) pairs. Without `valid`, some rows are held out.
-    `layout` names a table's columns. `log`, such as `print`, is told what the data holds and how the run
-    ended. Other keywords change the preset, as in `epochs=10`: they are the fields of `ClassifierSettings`
-    and of `TrainingSettings`.
+    `layout` names a table's columns. `model` is the name or folder of the T5 that the preset "t5" starts
+    from, t5-small by default. Without a `device`, that preset takes a GPU if there is one, and the others
+    the CPU. `log`, such as `print`, is told what the data holds and how the run ended. Other keywords change
+    the preset, as in `epochs=10` or `freeze=True`: they are the fields of `ClassifierSettings` and of
+    `TrainingSettings`.
     """
     settings = choose_preset(PRESETS, preset, changes, train_classifier)
+    require({"--model needs --preset t5": settings.t5 or model is None})
+    device = device_for(settings.t5, device)
     check_output_folder(output)
     examples = read_examples(data, layout)
     log(examples.describe())
@@ -55,10 +69,30 @@ def train_classifier(
         given = read_examples(valid, replace(AUTOMATIC, header=layout.header), examples.layout)
         log(given.describe())
         training, validation = rows, Split(given.texts, classes.targets(given))
-    task = ClassificationTask(training, validation, classes, examples.layout, settings)
-    log(describe_balance(task.balance))
-    log(train(task, settings.training, output).describe(output))
-    return Classifier.load(output)
+
+    task: ClassificationTask
+    with reporting_out_of_memory(device), nullcontext() if settings.t5 else float32_on_one_thread():
+        if settings.t5:
+            encoder = TextEncoder.load(model or DEFAULT_MODEL).to(device)
+            encoder.check_spelling(training.texts)
+            if not changes.keys() & {"epochs", "max_steps"}:
+                settings = with_fewer_epochs(settings, len(training.texts))
+            if 0 < settings.max_rows < len(training.texts):
+                log(f"the n-grams learn from all rows, and T5 from {settings.max_rows:,}, mostly hard ones")
+            task = T5Task(training, validation, classes, examples.layout, settings, encoder)
+        else:
+            task = BagsTask(training, validation, classes, examples.layout, settings, device)
+        log(describe_balance(task.balance))
+        log(train(task, settings.training, output).describe(output))
+    return Classifier.load(output, device)
+
+
+def with_fewer_epochs(settings: ClassifierSettings, rows: int) -> ClassifierSettings:
+    """The preset's epochs are for few rows. With more, each epoch costs more and fewer are needed."""
+    if settings.freeze:
+        return settings
+    epochs = min(settings.training.epochs or 1, max(1, ROWS_TO_READ // rows))
+    return replace(settings, training=replace(settings.training, epochs=epochs))
 
 
 def split_off_validation(rows: Split, settings: ClassifierSettings, output: Path) -> tuple[Split, Split]:

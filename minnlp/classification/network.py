@@ -1,9 +1,10 @@
 """dropout → linear → ReLU → dropout → linear, on a sparse input. With no hidden layer: dropout → linear."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -18,6 +19,10 @@ def float32_on_one_thread() -> Iterator[None]:
             yield
     finally:
         torch.set_num_threads(before)
+
+
+def as_tensors(arrays: Iterable[np.ndarray], device: torch.device) -> list[Tensor]:
+    return [torch.from_numpy(array).to(device) for array in arrays]
 
 
 class Network(nn.Module):
@@ -46,3 +51,7 @@ class Network(nn.Module):
         so only the others are read.
         """
         return self.head(self.table(ids, offsets, per_sample_weights=self.dropout(values)) + self.bias)
+
+    def dense(self, x: Tensor) -> Tensor:
+        """The same network on an input [documents, features] that has no zeros to skip, such as T5's."""
+        return self.head(self.dropout(x) @ self.table.weight + self.bias)

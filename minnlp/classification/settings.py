@@ -6,6 +6,7 @@ from minnlp.errors import require
 from minnlp.training.settings import TrainingSettings
 
 MAX_HIDDEN = 2048
+T5_FIELDS = ("t5", "freeze", "encoder_rate", "tuned_layers", "max_rows")
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,13 @@ class ClassifierSettings:
     holdout: float = 0.1  # share of the rows held out when there is no validation file
     max_holdout: int | None = None  # rows, unless it takes more to give each class one
 
+    # With a pretrained T5, `hidden` and `dropout` are those of its head. The default preset runs beside it.
+    t5: bool = False
+    freeze: bool = False  # T5 stays as it is, so its vectors are computed only once
+    encoder_rate: float = 0.004  # T5's learning rate, as a share of each weight's size
+    tuned_layers: int | None = None  # how many of T5's top layers train; None is all
+    max_rows: int = 16_000  # T5 trains on at most so many, mostly hard ones; 0 is all
+
     def __post_init__(self) -> None:
         rules = {
             "features must be ngrams or words": self.features in ("ngrams", "words"),
@@ -36,6 +44,12 @@ class ClassifierSettings:
             "naive Bayes cannot start a hidden layer; use the preset textbook": not (
                 self.bayes_start and self.hidden
             ),
+            "--freeze, --encoder-rate, --tuned-layers and --max-rows need --preset t5": self.t5
+            or all(getattr(self, name) == getattr(ClassifierSettings, name) for name in T5_FIELDS),
+            "the preset t5 has the default features beside it": self.features == "ngrams" or not self.t5,
+            "encoder rate must be above 0 and at most 1": 0 < self.encoder_rate <= 1,
+            "tuned layers must be 1 or more": self.tuned_layers is None or self.tuned_layers >= 1,
+            "max rows must be 1 or more, or 0 for all": self.max_rows >= 0,
         }
         require(rules)
 
@@ -58,4 +72,18 @@ TEXTBOOK = ClassifierSettings(
     batch_size=500,
     holdout=0.2,
 )
-PRESETS = {"default": DEFAULT, "textbook": TEXTBOOK, "linear": replace(TEXTBOOK, hidden=0, dropout=0.0)}
+T5 = ClassifierSettings(
+    TrainingSettings(epochs=4, betas=(0.9, 0.98), warmup=0.1, clip=1.0, keep_best=False),
+    hidden=256,
+    dropout=0.1,
+    rare_class_boost=0.5,
+    calibrate=True,
+    max_holdout=1000,
+    t5=True,
+)
+PRESETS = {
+    "default": DEFAULT,
+    "t5": T5,
+    "textbook": TEXTBOOK,
+    "linear": replace(TEXTBOOK, hidden=0, dropout=0.0),
+}

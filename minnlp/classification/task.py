@@ -1,9 +1,8 @@
-"""Classification as the trainer sees it."""
+"""Classification as the trainer sees it: all that bags_task.py and t5_task.py share."""
 
-import math
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import asdict
-from functools import partial
 from itertools import chain, compress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,24 +12,16 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from minnlp.classification.bags import Bag, Bags, chunks
-from minnlp.classification.bayes import bayes_weights, feature_rates
+from minnlp.classification.bags import chunks
 from minnlp.classification.calibration import best_temperature
-from minnlp.classification.classifier import FEATURES, Classifier
-from minnlp.classification.columns import Layout
+from minnlp.classification.classifier import Classifier
 from minnlp.classification.labels import Classes
-from minnlp.classification.network import Network
-from minnlp.classification.settings import ClassifierSettings
-from minnlp.errors import MinnlpError
+from minnlp.classification.settings import T5_FIELDS, ClassifierSettings
 from minnlp.metrics.classes import ClassReport, class_report
 from minnlp.training.card import ModelCard
 from minnlp.training.fingerprint import digest
 from minnlp.training.reports import write_balance, write_report
-from minnlp.training.task import Batch, Task, shuffled_batches
-
-MAX_FEATURES = 1_000_000
-MAX_WEIGHTS = 2**25  # 128 MiB; many classes leave room for fewer features
-EVALUATION_BATCH = 1024
+from minnlp.training.task import Task
 
 
 class Split(NamedTuple):
@@ -50,117 +41,73 @@ def joined(texts: Sequence[str]) -> bytes:
 
 
 class ClassificationTask(Task):
-    model: Network
+    classifier: Classifier
     metric, higher_is_better = "accuracy", True
 
     def __init__(
-        self, train: Split, valid: Split, classes: Classes, layout: Layout, settings: ClassifierSettings
+        self,
+        train: Split,
+        valid: Split,
+        classes: Classes,
+        settings: ClassifierSettings,
+        device: torch.device,
+        largest_batch: int,
     ) -> None:
-        self.train, self.valid, self.classes, self.settings = train, valid, classes, settings
-        self.batch_size = settings.batch_size or min(max(len(train.texts) // 100, 8), 256)
-        limit = min(MAX_FEATURES, MAX_WEIGHTS // (settings.hidden or len(classes)))
-        self.features = FEATURES[settings.features].fit(train.texts, limit)
-        if len(self.features) < 2:
-            raise MinnlpError("too few words recur in the texts; add rows, or use the default preset")
-        self.train_bags, self.valid_bags = self._encode(train.texts), self._encode(valid.texts)
-
-        self.model = self._new_network()
-        self.classifier = Classifier(self.features, self.model, classes, layout)
-        # Plain SGD changes only the rows of a batch's features, so a step need not visit the others.
-        self.is_sgd = settings.training.optimizer == "sgd"
-        self.sparse_gradients = self.model.table.sparse = self.is_sgd and not settings.training.weight_decay
-
-        # Logit adjustment: adding the log prior in training only makes the network favour rare classes.
-        counts = torch.from_numpy(train.targets).bincount()
-        self.logit_adjustment = settings.rare_class_boost * (counts / counts.max()).log()
+        self.train, self.valid, self.classes = train, valid, classes
+        self.settings, self.device = settings, device
+        self.batch_size = settings.batch_size or min(max(len(train.texts) // 100, 8), largest_batch)
+        counts = torch.from_numpy(train.targets).bincount(minlength=len(classes))
         self.balance = dict(zip(classes.names, counts.tolist(), strict=True))
+        # Logit adjustment: adding the log prior in training only makes the network favour rare classes.
+        log_prior = (counts.clamp(min=1) / counts.max()).log()
+        self.logit_adjustment = settings.rare_class_boost * log_prior.to(device)
 
-    def plan(self, seed: int) -> Sequence[Batch]:
-        if not self.is_sgd:
-            return shuffled_batches(len(self.train_bags), self.batch_size, seed)
-        # Equal batches, or the few documents of a short last one would each get a huge step.
-        order = np.random.default_rng(seed).permutation(len(self.train_bags))
-        return [batch.tolist() for batch in np.array_split(order, math.ceil(len(order) / self.batch_size))]
+    def summed_loss(self, logits: Tensor, class_numbers: np.ndarray) -> Tensor:
+        targets = torch.from_numpy(class_numbers).to(self.device)
+        logits = logits + self.logit_adjustment - self.settings.margin * F.one_hot(targets, len(self.classes))
+        return F.cross_entropy(logits, targets, reduction="sum")
 
-    def parameter_groups(self, learning_rate: float) -> list[dict[str, Any]]:
-        """A row of the table serves few of a batch's documents. Under SGD its rate is per document."""
-        table = self.model.table.weight
-        others = [weight for weight in self.model.parameters() if weight is not table]
-        documents = min(self.batch_size, len(self.train_bags)) if self.is_sgd else 1
-        return [{"params": [table], "lr": learning_rate * documents}, {"params": others}]
-
-    def loss(self, batch: Batch) -> tuple[Tensor, int]:
-        targets = torch.from_numpy(self.train.targets[batch])
-        logits = self._logits([self.train_bags[index] for index in batch]) + self.logit_adjustment
-        logits = logits - self.settings.margin * F.one_hot(targets, len(self.classes))
-        return F.cross_entropy(logits, targets, reduction="sum"), len(batch)
+    @abstractmethod
+    def valid_logits(self) -> Tensor:
+        """[validation rows, classes], on the CPU."""
 
     def evaluate(self) -> dict[str, float]:
-        if not self.valid_bags:
+        if not self.valid.texts:
             return {}
-        logits = self._valid_logits()
+        logits = self.valid_logits()
         report = self._report(logits)
         loss = F.cross_entropy(logits, torch.from_numpy(self.valid.targets)).item()
         return {"loss": loss, "accuracy": report.accuracy, "macro_f1": report.average().f1}
 
     def fingerprint(self) -> dict[str, Any]:
-        settings = asdict(self.settings) | {"batch_size": self.batch_size}
-        del settings["training"]
+        left_out = ("training", *(() if self.settings.t5 else T5_FIELDS))
+        settings = {name: value for name, value in asdict(self.settings).items() if name not in left_out}
+        settings["batch_size"] = self.batch_size
         data = {"training_data": self.train.digest(), "validation_data": self.valid.digest()}
         return data | {"class_names": digest([joined(self.classes.names)])} | settings
 
     def save(self, folder: Path) -> None:
         write_balance(self.balance, folder)
-        if self.valid_bags:
-            logits = self._valid_logits()
+        if self.valid.texts:
+            logits = self.valid_logits()
             report = self._report(logits)
             write_report(report, folder, report)
             if self.settings.calibrate:
                 self.classifier.temperature = best_temperature(logits, torch.from_numpy(self.valid.targets))
         self.classifier.save(folder)
 
-    def card(self) -> ModelCard:
+    def card_for(self, network: str, metadata: dict[str, Any]) -> ModelCard:
         names = self.classes.names
         listed = ", ".join(names[:20]) + (", ..." if len(names) > 20 else "")
         summary = (
-            f"A bag-of-features network that sorts texts into {len(names)} classes: {listed}. "
-            f"It has {len(self.features):,} features and was trained on {len(self.train_bags):,} texts."
+            f"{network}, which sorts texts into {len(names)} classes: {listed}. "
+            f"It was trained on {len(self.train.texts):,} texts."
         )
         usage = 'minnlp classifier predict THIS_FOLDER "Some text."'
-        return ModelCard("Text classifier", summary, "text-classification", usage, {"library_name": "minnlp"})
-
-    def _new_network(self) -> Network:
-        torch.manual_seed(self.settings.training.seed)
-        shape = len(self.features), len(self.classes)
-        network = Network(*shape, self.settings.hidden, self.settings.dropout)
-        if self.settings.bayes_start:
-            weights = bayes_weights(self.train_bags, self.train.targets, *shape)
-            network.table.weight.data = torch.from_numpy(weights)
-            network.table.weight.register_hook(partial(scale_rows, torch.from_numpy(feature_rates(weights))))
-        return network
-
-    def _encode(self, texts: Sequence[str]) -> list[Bag]:
-        return [bag for chunk in chunks(texts) for bag in self.features.encode(chunk).unstack()]
-
-    def _logits(self, bags: Sequence[Bag]) -> Tensor:
-        return self.model(*map(torch.from_numpy, Bags.stack(bags)))
-
-    @torch.no_grad()
-    def _valid_logits(self) -> Tensor:
-        starts = range(0, len(self.valid_bags), EVALUATION_BATCH)
-        return torch.cat(
-            [self._logits(self.valid_bags[start : start + EVALUATION_BATCH]) for start in starts]
-        )
+        metadata = {"library_name": "minnlp", **metadata}
+        return ModelCard("Text classifier", summary, "text-classification", usage, metadata)
 
     def _report(self, logits: Tensor) -> ClassReport:
         names = np.array(self.classes.names, object)
         true, predicted = names[self.valid.targets], names[logits.argmax(dim=1).numpy()]
         return class_report(true.tolist(), predicted.tolist(), self.classes.names)
-
-
-def scale_rows(factors: Tensor, gradient: Tensor) -> Tensor:
-    """A gradient hook. Under SGD it gives each feature a learning rate of its own."""
-    if not gradient.is_sparse:
-        return gradient * factors
-    gradient._values().mul_(factors.index_select(0, gradient._indices()[0]))
-    return gradient

@@ -2,6 +2,7 @@
 
 examples:
   minnlp classifier train reviews.csv -o reviews-model
+  minnlp classifier train reviews.csv -o better-model --preset t5
   minnlp classifier evaluate reviews-model test.csv
   minnlp classifier predict reviews-model "A fine film." --explain
 """
@@ -39,7 +40,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     add = actions["train"].add_argument
     add("--batch-size", type=int, metavar="N")
-    add("--hidden", type=int, metavar="N", help="hidden units, for the preset textbook")
+    add("--hidden", type=int, metavar="N", help="hidden units, for the presets textbook and t5")
+    add("--max-rows", type=int, metavar="N", help="rows that the preset t5 trains T5 on; 0 is all")
     add("--rare-class-boost", type=float, metavar="X", help="0 for accuracy, to 1 for recall")
 
     add = actions["predict"].add_argument
@@ -63,9 +65,8 @@ def train(args: argparse.Namespace, layout: Layout) -> None:
     from minnlp.classification.fit import train_classifier
 
     settings = given_settings(args, ClassifierSettings)
-    train_classifier(
-        args.file, args.output, valid=args.valid, preset=args.preset, layout=layout, log=note, **settings
-    )
+    options = {name: getattr(args, name) for name in ("valid", "preset", "model", "device")}
+    train_classifier(args.file, args.output, layout=layout, log=note, **options, **settings)
     print_validation(args.output)
 
 
@@ -74,7 +75,7 @@ def evaluate(args: argparse.Namespace, layout: Layout) -> None:
     from minnlp.classification.examples import read_examples
 
     check_plot(args)
-    classifier = Classifier.load(args.model)
+    classifier = Classifier.load(args.model, args.device)
     examples = read_examples(args.file, layout, classifier.layout)
     note(examples.describe())
     report = classifier.evaluate(examples)
@@ -89,7 +90,7 @@ def predict(args: argparse.Namespace, layout: Layout) -> None:
     if layout.names() and not path:
         raise UsageError("--text and --label name columns; give the table with -i FILE")
     refuse_to_overwrite(args.output, *(resolve(path) if path else ()))  # a pattern's matches too
-    classifier = Classifier.load(args.model)
+    classifier = Classifier.load(args.model, args.device)
     texts = iter(args.text) if args.text else read_texts(path, layout, classifier.layout, say=note)
     at_once = 1 if not path and not args.text and sys.stdin.isatty() else LINES_AT_ONCE
     with open_output(args.output) as output:

@@ -7,8 +7,8 @@ import pytest
 import torch
 
 from minnlp.classification import Classifier, train_classifier
+from minnlp.classification.bags_task import BagsTask
 from minnlp.classification.calibration import best_temperature
-from minnlp.classification.task import ClassificationTask
 from minnlp.errors import MinnlpError, UsageError
 from minnlp.training.signals import TrainingInterrupted
 from tests.classification.topics import FILLER, examples
@@ -64,7 +64,7 @@ def test_the_callers_autocast_and_inference_mode_change_nothing(trained):
 
 def test_resumes_to_the_same_model(trained, tmp_path, monkeypatch):
     preset, unbroken, _ = trained
-    interrupt_loss(monkeypatch, ClassificationTask, 13)
+    interrupt_loss(monkeypatch, BagsTask, 13)
     with pytest.raises(TrainingInterrupted):
         train_quickly(preset, tmp_path)
     with pytest.raises(MinnlpError, match="training data was"):
