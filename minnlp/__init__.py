@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from minnlp.classification.classifier import Classifier as Classifier
     from minnlp.classification.fit import train_classifier as train_classifier
     from minnlp.finetuning.finetune import finetune as finetune
+    from minnlp.finetuning.pretrain import pretrain as pretrain
     from minnlp.metrics import bleu as bleu
     from minnlp.metrics import chrf as chrf
     from minnlp.metrics import paired_bootstrap as paired_bootstrap
@@ -29,6 +30,7 @@ _HOMES = {
     "from_model": "minnlp.api",
     "Pipeline": "minnlp.api",
     "finetune": "minnlp.finetuning.finetune",
+    "pretrain": "minnlp.finetuning.pretrain",
     "train_classifier": "minnlp.classification.fit",
     "Classifier": "minnlp.classification.classifier",
     "train_tagger": "minnlp.tagging.fit",

@@ -289,7 +289,7 @@ class Pipeline:
         """Change activations inside a `with` block, in all that this thread computes with the model."""
         from minnlp.internals.edits import editing
 
-        return editing(self.read_only_model, *edits)
+        return editing(self.read_only_model, *edits, pieces=self.pieces)
 
     # --- Saving
 

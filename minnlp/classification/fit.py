@@ -26,7 +26,7 @@ from minnlp.training.presets import choose_preset
 from minnlp.training.reports import describe_balance
 from minnlp.training.trainer import reporting_out_of_memory, train
 
-ROWS_TO_READ = 16_000  # by T5, in all epochs together, unless one epoch has more
+ROWS_TO_READ = 12_000  # by T5, in all epochs together, unless one epoch has more
 
 
 def train_classifier(

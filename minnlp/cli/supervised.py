@@ -53,7 +53,9 @@ def add_actions(
     add_line_options(actions["predict"], "TEXT", file=unlabelled)
 
     for action in actions.values():
-        action.add_argument("--device", help="cpu, cuda, cuda:1 (default: cuda if there is one)")
+        action.add_argument(
+            "--device", help="cpu, cuda, cuda:1 (default: cuda, if there is one and it helps)"
+        )
     return actions
 
 

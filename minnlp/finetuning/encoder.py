@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import regex
 import torch
 from torch import Tensor, nn
@@ -18,17 +19,17 @@ from minnlp.fast.engine import Engine
 from minnlp.fast.precision import without_autocast
 from minnlp.fast.swapping import swap_at
 from minnlp.finetuning.memory import CPU_TOKENS, MOST_GPU_TOKENS
-from minnlp.finetuning.packing import NO_SEGMENT, pack, segment_mask
+from minnlp.finetuning.packing import lay_out, pack_bins, segment_ids, segment_mask
 from minnlp.finetuning.sparse_relu import with_sparse_relu
 from minnlp.finetuning.speedups import for_training
-from minnlp.finetuning.weights import root_mean_square
-from minnlp.t5.checkpoint import load_encoder, save_encoder
-from minnlp.t5.folder import check_vocabulary
-from minnlp.t5.hub import SHORT_NAMES, find_model
+from minnlp.finetuning.weights import relative_rate_groups, weights_digest
+from minnlp.t5.checkpoint import build_encoder, load_encoder, save_encoder, stored_tensors
+from minnlp.t5.config import PAD
+from minnlp.t5.folder import ModelFolder, check_vocabulary
+from minnlp.t5.hub import ADAPTER, SHORT_NAMES, find_model
 from minnlp.t5.model import T5
 from minnlp.t5.pieces import NO_SPAN, WINDOW, Pieces, SpanMeans, one_span, split_words, windows_of
 from minnlp.t5.tokenizer import Tokenizer
-from minnlp.training.fingerprint import digest
 
 DEFAULT_MODEL, SUBFOLDER = "t5-small", "encoder"
 WORD = regex.compile(r"[\p{L}\p{M}]+")
@@ -52,7 +53,12 @@ class TextEncoder(nn.Module):
     def load(cls, name: str | Path) -> Self:
         """From anything that `minnlp.load` opens, or from a folder with only an encoder. It is on the CPU."""
         folder = find_model(name)
-        model, tokenizer = load_encoder(folder), Tokenizer(folder)
+        if (folder / ADAPTER).exists():
+            merged = ModelFolder.read(folder)
+            model = build_encoder(merged.model.config, stored_tensors(merged.model), folder)
+            tokenizer = merged.tokenizer
+        else:
+            model, tokenizer = load_encoder(folder), Tokenizer(folder)
         check_vocabulary(model, tokenizer, folder)
         return cls(model, tokenizer, None if Path(name).exists() else SHORT_NAMES.get(str(name), str(name)))
 
@@ -81,10 +87,8 @@ class TextEncoder(nn.Module):
 
     def check_spelling(self, texts: Iterable[str]) -> None:
         """Words that are read as <unk> all look alike, so a model trained on them would learn little."""
-        counts, knows = (
-            Counter(word for text in texts for word in WORD.findall(text)),
-            cache(self.tokenizer.knows),
-        )
+        counts = Counter(word for text in texts for word in WORD.findall(text))
+        knows = cache(self.tokenizer.knows)
         unknown = Counter({word: count for word, count in counts.items() if not all(map(knows, word))})
         share = count_letters(unknown) / max(count_letters(counts), 1)
         examples = ", ".join(word[:20] for word, _ in unknown.most_common(3))
@@ -152,12 +156,10 @@ class TextEncoder(nn.Module):
 
     def parameter_groups(self, learning_rate: float) -> list[dict[str, Any]]:
         """`learning_rate` is a share of each weight's size."""
-        tuned = [each for each in self.parameters() if each.requires_grad]
-        return [{"params": [each], "lr": learning_rate * root_mean_square(each)} for each in tuned]
+        return relative_rate_groups([each for each in self.parameters() if each.requires_grad], learning_rate)
 
     def fingerprint(self) -> dict[str, Any]:
-        weights = digest(weight.detach().cpu().numpy().data for weight in self.model.parameters())
-        return {"starting_weights": f"sha256 {weights}"}
+        return {"starting_weights": weights_digest(self.model)}
 
     def card_metadata(self) -> dict[str, Any]:
         return {"base_model": self.hub_name} if self.hub_name else {}
@@ -189,10 +191,11 @@ class TextEncoder(nn.Module):
 
 def encode_packed(model: T5, windows: Sequence[Pieces]) -> tuple[Tensor, Tensor]:
     """The states [rows, length, d_model] of windows that share rows (packing.py), and the span of each."""
-    packed = pack(windows, model.embedding.weight.device)
-    segments = packed.source_segments
-    states = model.encoder_states(packed.source_ids, segment_mask(segments, segments))
-    return states, packed.target_ids.where(segments != NO_SEGMENT, NO_SPAN)
+    ids, span_ids = zip(*windows, strict=True)
+    rows, device = pack_bins(np.array([[len(each)] for each in ids])), model.embedding.weight.device
+    arrays = lay_out(rows, ids, PAD), segment_ids(rows, ids), lay_out(rows, span_ids, NO_SPAN)
+    packed_ids, segments, packed_span_ids = (torch.from_numpy(each).to(device) for each in arrays)
+    return model.encoder_states(packed_ids, segment_mask(segments, segments)), packed_span_ids
 
 
 def count_letters(words: Counter[str]) -> int:

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from minnlp.fast.kernels import weighted_sums
 from minnlp.fast.linear import DENSEST_SPARSE_INPUT
@@ -31,15 +30,14 @@ def feed_forward(layer: FeedForward, x: Tensor) -> Tensor:
     if torch.is_autocast_enabled("cpu"):  # the sparse products are float32's
         return layer(x)
     tokens = x.flatten(0, -2)
-    neurons = F.linear(tokens.detach(), layer.up.weight.detach()).numpy()
+    before_relu = layer.up(tokens)
+    neurons = before_relu.detach().numpy()
     active = np.flatnonzero(neurons > 0)
     if len(active) > DENSEST_SPARSE_INPUT * neurons.size:
-        return layer(x)
+        return layer.down(layer.dropout(before_relu.relu())).view(x.shape)
     kept = layer.dropout(torch.ones(len(active)))
-    values, pattern = (
-        torch.from_numpy(neurons.ravel()[active]) * kept,
-        SparsityPattern.of(active, *neurons.shape),
-    )
+    values = torch.from_numpy(neurons.ravel()[active]) * kept
+    pattern = SparsityPattern.of(active, *neurons.shape)
     return SparseRelu.apply(tokens, layer.up.weight, layer.down.weight, pattern, values, kept).view(x.shape)
 
 

@@ -48,6 +48,10 @@ def stored_name(name: str, config: Config) -> str:
     return name.replace(".up.", ".wi_1." if config.gated else ".wi.")
 
 
+def stored_tensors(model: T5) -> dict[str, Tensor]:
+    return {stored_name(name, model.config): weight for name, weight in model.named_parameters()}
+
+
 def read_tensors(folder: Path) -> dict[str, Tensor]:
     tensors: dict[str, Tensor] = {}
     for path in weight_files(folder):
@@ -121,7 +125,7 @@ def read_model(folder: Path) -> T5:
 
 def save_model(model: T5, folder: Path, other_config: Mapping[str, Any] | None = None) -> None:
     refuse_adapter(folder)
-    tensors = {stored_name(name, model.config): weight for name, weight in model.named_parameters()}
+    tensors = stored_tensors(model)
     # The user may have tied, untied or resized the embeddings since the model was built.
     config = replace(
         model.config, tied_head="lm_head.weight" not in tensors, vocab_size=model.embedding.weight.shape[0]
@@ -141,22 +145,24 @@ def load_encoder(folder: Path) -> T5:
     if not config.tied_head:
         tensors.pop("lm_head.weight", None)  # or it could be taken for the embeddings
     drop_copies(tensors, folder)
+    return build_encoder(config, tensors, folder)
+
+
+def build_encoder(config: Config, tensors: Mapping[str, Tensor], place: object) -> T5:
+    """Like `build_model`. The two small weights that a decoder has outside its layers are never read."""
     config = replace(config, decoder_layers=0, tied_head=True)
     with torch.device("meta"):
         shapes = {name: weight.shape for name, weight in Decoder(config).named_parameters("decoder")}
     unused_decoder = {stored_name(name, config): torch.ones(shape) for name, shape in shapes.items()}
-    model = build_model(config, encoder_tensors(tensors) | unused_decoder, folder)
-    model.decoder.requires_grad_(False)
-    return model
+    return build_model(config, encoder_tensors(tensors) | unused_decoder, place)
 
 
 def save_encoder(model: T5, folder: Path) -> None:
     """Write the folder that `load_encoder` and transformers' T5EncoderModel read."""
-    tensors = {stored_name(name, model.config): weight for name, weight in model.named_parameters()}
     config = config_as_json(model.config) | {"architectures": ["T5EncoderModel"], "is_encoder_decoder": False}
     del config["num_decoder_layers"]
     make_folder(folder)
-    save_tensors(encoder_tensors(tensors), folder / WEIGHTS, {"format": "pt"})
+    save_tensors(encoder_tensors(stored_tensors(model)), folder / WEIGHTS, {"format": "pt"})
     write_json(folder / "config.json", config)
 
 

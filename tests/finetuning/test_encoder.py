@@ -102,6 +102,14 @@ def test_encoder_folders_go_to_transformers_and_back(tmp_path, tied):
         torch.testing.assert_close(encoder.vectors([pieces]), expected, **CLOSE)
 
 
+def test_an_adapter_is_merged_into_the_encoder(folder, tmp_path):
+    from tests.t5.test_adapter import write_adapter
+
+    theirs, ids = write_adapter(folder, tmp_path).get_encoder(), [5, 6, 7, 1]
+    expected = theirs(torch.tensor([ids])).last_hidden_state.mean(1)
+    torch.testing.assert_close(TextEncoder.load(tmp_path).vectors([one_span(ids)]), expected, **CLOSE)
+
+
 def test_a_saved_folder_without_its_encoder_is_not_looked_for_on_the_hub(tmp_path):
     with pytest.raises(MinnlpError, match="has no encoder/config"):
         TextEncoder.load_saved(tmp_path)
