@@ -84,3 +84,15 @@ def test_roles_from_training_to_raw_text(tmp_path, capsys):
 def test_help_does_not_import_torch():
     code = "import sys, minnlp.cli.tagger, minnlp.cli.roles; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize(("command", "line"), [("tagger", corpora.conllu), ("roles", corpora.propositions)])
+def test_the_options_of_t5_and_the_device_reach_each_action(tmp_path, capsys, command, line):
+    data, model = write(tmp_path / "a.conllu", sentences(5), line), tmp_path / "model"
+    options = ["--preset", "t5", "--model", corpora.write_t5(tmp_path / "t5"), "--freeze", "--max-steps", 1]
+    actions = [["train", data, "-o", model, *options], ["evaluate", model, data], ["predict", model, "Hi."]]
+    for action in actions:
+        assert run(command, *action, "--device", "cuda:99") == 2
+        assert "'cuda:99' is not available" in capsys.readouterr().err
+        assert run(command, *action, "--device", "cpu") == 0
+    assert json.loads((model / f"{command}.json").read_bytes())["settings"]["freeze"]

@@ -78,10 +78,10 @@ def test_t5_goes_to_the_taggers_device(task_on_meta, tiny_t5, freeze):
         assert list(map(len, task.tagger.tag([["a", "fish"], ["a"]]))) == [2, 1]
 
 
-@pytest.mark.parametrize("preset", ["default", "convolution"])
-def test_a_role_labeller_trains_and_labels_on_another_device(task_on_meta, tmp_path, preset):
+@pytest.mark.parametrize("preset", ["default", "convolution", "t5"])
+def test_a_role_labeller_trains_and_labels_on_another_device(task_on_meta, tmp_path, tiny_t5, preset):
     path = write(tmp_path / "train.conllu", sentences(3), corpora.propositions)
-    task = task_on_meta(train_roles, path, preset=preset)
+    task = task_on_meta(train_roles, path, preset=preset, model=tiny_t5 if preset == "t5" else None)
     with LikeAGpu():
         take_step(task)
         assert task.labeller.label([["a", "fish"]], [[1]]) == [[(1, {})]]

@@ -44,12 +44,17 @@ class RoleNetwork(nn.Module):
         width = self.reader.encoder.width
         self.is_predicate = nn.Linear(width, 2)
         self.distances = nn.Parameter(0.3 * torch.randn(2 * CLIPPED_DISTANCE + 1, width))
+        # T5's state for a predicate says much about its roles, so every word is shown that state.
+        self.predicate = nn.Linear(width, width) if settings.t5 else None
         self.encoder = Encoder(width, settings.role_encoder, settings.role_hidden, settings)
         self.roles = nn.Linear(self.encoder.width, roles)
 
     def forward(self, states: Tensor, contexts: Contexts) -> Tensor:
         """The sentences' states [sentences, length, width] → [predicates, length, encoder.width]"""
-        words = look_up(states.flatten(0, 1).float(), contexts.rows.indices)
+        states = states.flatten(0, 1).float()
+        words = look_up(states, contexts.rows.indices)
+        if self.predicate:
+            words = words + self.predicate(look_up(states, contexts.predicates))[:, None]
         clipped = contexts.distances.clamp(-CLIPPED_DISTANCE, CLIPPED_DISTANCE)
         distances = look_up(self.distances, clipped + CLIPPED_DISTANCE)
         return self.encoder(words + distances, contexts.rows.lengths)
