@@ -19,7 +19,7 @@ from minnlp.metrics.spans import OUTSIDE, SPAN_TAG, span_scheme
 from minnlp.tagging.columns import TrainingFormat
 from minnlp.tagging.examples import MAX_TRAINING_WORDS, Source, from_pairs, refuse_long_sentences, well_tagged
 from minnlp.tagging.lexicon import Lexicon
-from minnlp.tagging.settings import PRESETS, TaggerSettings
+from minnlp.tagging.settings import FROZEN_T5, PRESETS, TaggerSettings
 from minnlp.tagging.tagger import Tagger
 from minnlp.tagging.tags import TagSet
 from minnlp.tagging.task import SentenceTask, TaggingTask
@@ -58,7 +58,8 @@ def train_tagger(
     holds and how the run ended. Other keywords change the preset, as in `epochs=10` or `freeze=True`: they
     are the fields of `TaggerSettings` and of `TrainingSettings`.
     """
-    settings = choose_preset(PRESETS, preset, changes, train_tagger)
+    presets = PRESETS | {"t5": FROZEN_T5} if changes.get("freeze") else PRESETS
+    settings = choose_preset(presets, preset, changes, train_tagger)
     check_output_folder(output)
     device = choose_device(device)
     name, sentences, origin = read_training(data, word, tag, format)

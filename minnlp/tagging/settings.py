@@ -208,3 +208,5 @@ PRESETS = {
     "window": WINDOW,
     "t5": T5,
 }
+# With T5 frozen, an epoch costs little, and the layers above it have all the learning to do.
+FROZEN_T5 = replace(T5, training=replace(T5.training, epochs=8), input_dropout=0.2, dropout=0.2)

@@ -64,7 +64,7 @@ def test_a_frozen_t5_reads_each_sentence_once_and_does_not_change(tiny_t5, tmp_p
     monkeypatch.setattr(
         TextEncoder, "vectors", lambda self, batch: read.extend(batch) or vectors(self, batch)
     )
-    tagger = train_tagger(data, tmp_path, model=tiny_t5, freeze=True, epochs=8, **OPTIONS)
+    tagger = train_tagger(data, tmp_path, model=tiny_t5, freeze=True, **OPTIONS)
     assert len(read) == len(set(map(tuple, data)))
     torch.testing.assert_close(t5_weights(tagger), TextEncoder.load(tiny_t5).state_dict(), atol=0, rtol=0)
     assert tagger.evaluate(data).f1 > 0.8

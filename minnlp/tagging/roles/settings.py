@@ -48,7 +48,7 @@ CONVOLUTION = RoleSettings(
 )
 T5 = replace(
     DEFAULT,
-    training=replace(DEFAULT.training, epochs=8, learning_rate=5e-3, weight_decay=0),
+    training=replace(DEFAULT.training, epochs=10, learning_rate=5e-3, weight_decay=0),
     embedding=0,
     capitals=5,
     affixes=0,
