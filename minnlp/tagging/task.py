@@ -77,7 +77,10 @@ class SentenceTask(Task):
 
     def describe(self) -> str:
         lines = [f"{name}: {statistics}" for name, statistics in self.statistics.items()]
-        return "\n".join([*lines, describe_balance(self.balance, "words", self.kinds)])
+        lines.append(describe_balance(self.balance, "words", self.kinds))
+        if self.settings.freeze:
+            lines.append("T5 reads all of the sentences in the first step, so that step takes longest")
+        return "\n".join(lines)
 
     def fingerprint_of(self, train: Sequence[object], valid: Sequence[object]) -> dict[str, Any]:
         vectors, t5 = self.lexicon.vectors, self.lexicon.t5
