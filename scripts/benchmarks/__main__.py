@@ -17,6 +17,7 @@ from harness import Bench
 BENCHMARKS = [
     "decoding",
     "finetuning",
+    "learning",
     "gpu",
     "classifier",
     "tagger",
