@@ -6,7 +6,7 @@ Translation and the study of internals are imported on first use, so that loadin
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
 from operator import index
@@ -22,7 +22,7 @@ from minnlp.decoding.search import Hypothesis, Search
 from minnlp.decoding.settings import FROM_TRANSFORMERS, MAX_TOKENS, Settings, SettingsKeywords
 from minnlp.devices import choose_device
 from minnlp.errors import MinnlpError, UsageError, expect, require
-from minnlp.fast.engine import CACHED_TOKENS, Engine
+from minnlp.fast.engine import CACHED_TOKENS, Engine, Fact
 from minnlp.fast.recording import AttentionRecorder
 from minnlp.keywords import check_keywords
 from minnlp.t5.checkpoint import page_releaser
@@ -219,9 +219,7 @@ class Pipeline:
             sources, targets = [self.encode(prompt, "the prompt")], [self.encode(target, "the target")]
         else:
             sources = self.encode_all(prompt)
-            given = [] if is_one_prompt(target) else list(target)
-            require({f"give a list of {len(sources)} targets, one per prompt": len(given) == len(sources)})
-            targets = [self.encode(each, f"target {number}") for number, each in enumerate(given, start=1)]
+            targets = self.encode_targets(target, len(sources))
         results = list(map(self._tokens, targets, self._engine.force(sources, targets)))
         return results[0] if is_one_prompt(prompt) else results
 
@@ -328,6 +326,12 @@ class Pipeline:
             raise UsageError("the prompts are padded; give each one as a list of ids without its padding")
         return sources
 
+    def encode_targets(self, targets: Iterable[Prompt], count: int) -> list[list[int]]:
+        """`encode` for the target of each of `count` prompts."""
+        given = [] if is_one_prompt(targets) else list(targets)
+        require({f"give a list of {count} targets, one per prompt": len(given) == count})
+        return [self.encode(target, f"target {number}") for number, target in enumerate(given, start=1)]
+
     def complete(
         self,
         sources: Sequence[Sequence[int]],
@@ -402,10 +406,15 @@ class Pipeline:
         )
 
     def _tokens(self, ids: list[int], log_probabilities: list[float]) -> list[Token]:
-        texts = [self.decode(ids[:length]) for length in range(len(ids) + 1)]
-        return [
-            Token(id, texts[at + 1][len(texts[at]) :], log_probabilities[at]) for at, id in enumerate(ids)
-        ]
+        tokens: list[Token] = []
+        opening_ids: list[int] = []
+        opening = ""  # a token's text depends only on whether any text comes before it
+        for id, log_probability in zip(ids, log_probabilities, strict=True):
+            text = self.decode([*opening_ids, id])
+            tokens.append(Token(id, text[len(opening) :], log_probability))
+            if not opening:
+                opening_ids, opening = [*opening_ids, id], text
+        return tokens
 
     def _stream(self, search: Search, edits_at_start: object) -> Iterator[Token]:
         steps, shown, so_far = self._engine.run([search]), "", 0.0
@@ -438,6 +447,10 @@ class Pipeline:
     def read_only_model(self) -> T5:
         """`model`, for callers that change nothing in it. The fast path then keeps its prepared weights."""
         return self._engine.model
+
+    def remember(self, key: Hashable, compute: Callable[[], Fact]) -> Fact:
+        """Something that depends only on the model. It is computed once, if the model cannot change."""
+        return self._engine.remember(key, compute)
 
     def hooked_model(self, tokens: int) -> T5:
         """For traces and edits: a copy with fast matrix products that still calls every hook point.

@@ -1,8 +1,8 @@
 """Chooses, from the model, the machine and the size of the job, how searches are run."""
 
 import threading
-from collections.abc import Callable, Generator, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
@@ -34,6 +34,7 @@ CPU_ROWS, GPU_ROWS = 128, 8192
 MOST_THREADS, ROWS_WORTH_A_THREAD = 4, 8  # more threads would queue for the GIL
 TOKENS_WORTH_PACKING = 150  # below this many source tokens, preparing the weights takes longer than it saves
 
+Fact = TypeVar("Fact")
 Steps = Iterator[list[Search]]  # after each step, the searches that just ended
 
 
@@ -52,6 +53,7 @@ class Engine:
         self.after_packing: Callable[[], None] = lambda: None
         self._tokens_seen = 0
         self._kept: Prepared | None = None
+        self._facts: dict[Hashable, Any] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy or a pickle takes the model and the settings, and prepares its own weights."""
@@ -194,6 +196,14 @@ class Engine:
             return encoding.span_vectors(self.hooked_model(tokens), batch)
         threads = min(MOST_THREADS, torch.get_num_threads()) if self.device.type == "cpu" else 1
         return encoding.span_vectors(self._prepare(tokens).optimised, batch, threads)
+
+    def remember(self, key: Hashable, compute: Callable[[], Fact]) -> Fact:
+        """`compute()`, which is kept for as long as prepared weights are."""
+        if not self.private or self._needs_own_modules():
+            return compute()
+        if key not in self._facts:
+            self._facts[key] = compute()
+        return self._facts[key]
 
     def hooked_model(self, tokens: int) -> T5:
         """The quickest model that skips no hook, for a job of so many tokens without gradients."""

@@ -54,7 +54,9 @@ class Draft:
 class Aligner:
     def __init__(self, t5: "Pipeline", prefix: str) -> None:
         self.t5, self.prefix = t5, prefix
-        self.heads, self.focus = find_alignment_heads(t5, prefix)
+        self.heads, self.focus = t5.remember(
+            (AlignmentHeads, prefix), lambda: find_alignment_heads(t5, prefix)
+        )
         self._spelling = cache(self._spell)
         self._prefix_letters = len("".join(prefix.split()))
 

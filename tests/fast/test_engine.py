@@ -1,4 +1,5 @@
 import copy
+import itertools
 import pickle
 import statistics
 from concurrent.futures import ThreadPoolExecutor
@@ -23,6 +24,7 @@ from minnlp.fast.prepared import Prepared
 from minnlp.fast.single_decoder import SingleDecoder
 from minnlp.fast.swapping import LONG_SOURCE, for_inference
 from minnlp.t5.batch import pad
+from minnlp.t5.hooks import attach
 from minnlp.t5.model import DotProduct, RMSNorm
 from minnlp.testing.models import TINY, random_model
 from minnlp.testing.searches import best_ids, decode, make_searches
@@ -168,6 +170,17 @@ def test_editing_the_models_classes_takes_effect_on_the_fast_path(patch, monkeyp
     before = best_ids(decode(model, SOURCES, run))
     monkeypatch.setattr(*patch)
     assert before != best_ids(decode(model, SOURCES, run)) == best_ids(decode(model, SOURCES))
+
+
+def test_a_fact_is_remembered_only_while_the_model_cannot_change():
+    own, counter = Engine(random_model(), private=True), itertools.count()
+    ask = partial(own.remember, "key", counter.__next__)
+    assert [ask(), ask()] == [0, 0]
+    with attach({own.model.hook: lambda _, x: x}):
+        assert ask() == 1
+    assert ask() == 0
+    own.share_model()
+    assert [ask(), ask()] == [2, 3]
 
 
 def test_a_global_hook_is_not_skipped():
