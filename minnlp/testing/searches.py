@@ -13,7 +13,8 @@ from minnlp.t5.model import T5
 
 
 def make_searches(sources: Iterable[Sequence[int]], end: int = END, **keywords: Any) -> list[Search]:
-    settings = Settings(**{"max_new_tokens": 20} | keywords)
+    keywords.setdefault("max_new_tokens", 20)
+    settings = Settings(**keywords)
     kind = BeamSearch if settings.beams > 1 else Search
     return [kind(source, settings, end, number) for number, source in enumerate(sources)]
 
