@@ -80,11 +80,14 @@ def position_columns(edit: Edit, names: list[str], examples: Sequence[Example]) 
     require({f"the edit's positions lie outside this {position_axis(names[0])}": any(map(any, indices))})
 
     def label(column: int) -> str:
-        """The tokens if all prompts share them, or else the choice if all share that."""
+        """The tokens if all prompts share them, or else the distance from the end, or the first's tokens."""
         rows = zip(tokens, indices, strict=True)
-        spellings = {"".join(own_tokens[at] for at in row[column]) for own_tokens, row in rows}
-        chosen = {str(row[column]) for row in choices}
-        shared = (each.pop() for each in (spellings, chosen) if len(each) == 1 and "" not in each)
-        return next(shared, f"choice {column + 1}")
+        spellings = ["".join(own_tokens[at] for at in row[column]) for own_tokens, row in rows]
+        choice, *others = {row[column] for row in choices}
+        if len(set(spellings)) == 1 and spellings[0]:
+            return spellings[0]
+        if not others and isinstance(choice, int) and choice < 0:
+            return str(choice)
+        return f"{next(filter(None, spellings), choice)} …"
 
     return Columns("positions", list(map(label, range(len(choices[0])))), indices)

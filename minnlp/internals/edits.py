@@ -14,7 +14,14 @@ from minnlp.errors import UsageError, expect, require
 from minnlp.internals.examples import Example, Pieces, Rows, own, rows_in_batch
 from minnlp.internals.hooking import hooking, hooks_on
 from minnlp.internals.names import Globs, all_names, axes_of, axis_sizes, position_axis, select, token_axes
-from minnlp.internals.positions import Positions, are_fixed, as_indices, as_positions, find_positions
+from minnlp.internals.positions import (
+    Positions,
+    are_fixed,
+    as_indices,
+    as_positions,
+    find_positions,
+    find_words,
+)
 from minnlp.internals.trace import MADE_BY, Trace
 from minnlp.t5.config import PAD, Config
 from minnlp.t5.hooks import padding_allowed
@@ -55,8 +62,9 @@ class Edit:
         where = dict(self.where)
         if self.positions is not None:
             choices = own(self.positions, example)
-            is_fixed = are_fixed(choices)
-            where["positions"] = choices if is_fixed else find_positions(choices, example.tokens(name))
+            if not are_fixed(choices):
+                choices = find_positions(choices, example.tokens(name), strict=example.count is not None)
+            where["positions"] = choices
         return Edit(self.names, self.change, where)
 
     def __call__(self, name: str, x: Tensor, start: int) -> Tensor:
@@ -98,19 +106,43 @@ def edit_rows(edit: Edit, name: str, x: Tensor, start: int, rows: Rows) -> Tenso
     return edited
 
 
+class Sources:
+    """The prompts of the latest batch, in `generate` and wherever else nobody says what the rows hold.
+
+    `translate` reads sentences one by one, so a word need not be in each. It must be in one of them.
+    """
+
+    def __init__(self, pieces: Pieces | None) -> None:
+        self.pieces, self.latest = pieces, [Example()]
+        self.is_found: dict[str, bool] = {}
+
+    def note(self, ids: Tensor, start: int) -> Tensor:
+        lengths = ((ids != PAD) * torch.arange(1, ids.shape[1] + 1, device=ids.device)).amax(1).tolist()
+        self.latest = [
+            Example(row[:n], (), self.pieces) for row, n in zip(ids.tolist(), lengths, strict=True)
+        ]
+        return ids
+
+    def rows_for(self, edit: Edit, name: str) -> Rows:
+        for word in own(edit.positions, self.latest[0]):
+            if isinstance(word, str) and not self.is_found.get(word):
+                self.is_found[word] = any(find_words(word, each.tokens(name)) for each in self.latest)
+        return Rows(self.latest)
+
+    def check_words(self) -> None:
+        hint = "so that edit did nothing; spell it as the prompt does"
+        require({f"no prompt had the word {word!r}, {hint}": found for word, found in self.is_found.items()})
+
+
 @contextmanager
 def editing(model: T5, *edits: Edit, pieces: Pieces | None = None) -> Iterator[None]:
     """Apply the edits, in order, to whatever this thread computes with the model inside the block."""
-    sources: list[Example] = []  # of the latest batch, for when nobody says what the rows hold
-
-    def note_sources(ids: Tensor, start: int) -> Tensor:
-        lengths = ((ids != PAD) * torch.arange(1, ids.shape[1] + 1, device=ids.device)).amax(1).tolist()
-        sources[:] = [Example(row[:n], (), pieces) for row, n in zip(ids.tolist(), lengths, strict=True)]
-        return ids
+    sources = Sources(pieces)
 
     def hook(edit: Edit, name: str, x: Tensor, start: int) -> Tensor:
         needs_sources = edit.positions is not None and position_axis(name) == "source"
-        rows = rows_in_batch.get() or Rows(sources if needs_sources and sources else [Example()])
+        if (rows := rows_in_batch.get()) is None:
+            rows = sources.rows_for(edit, name) if needs_sources else Rows([Example()])
         return edit_rows(edit, name, x, start, rows)
 
     with ExitStack() as stack:
@@ -121,9 +153,10 @@ def editing(model: T5, *edits: Edit, pieces: Pieces | None = None) -> Iterator[N
             if edit.needs_unpadded:
                 stack.callback(padding_allowed.reset, padding_allowed.set(False))
         if any(edit.positions is not None for edit in edits):
-            stack.enter_context(hooking(model, {"source_ids": note_sources}))
+            stack.enter_context(hooking(model, {"source_ids": sources.note}))
         stack.enter_context(hooking(model, {"decoder.normed": refuse_nan}))
         yield
+    sources.check_words()
 
 
 def edits_in_force(model: T5) -> tuple[Edit, ...]:

@@ -15,6 +15,7 @@ from minnlp.internals.metrics import Metric, MetricLike, Score, as_metric, exact
 from minnlp.internals.names import Globs, all_names, select
 from minnlp.internals.positions import is_collection, plain
 from minnlp.internals.runs import Batch, frozen_model, in_batches
+from minnlp.internals.trace import Trace
 from minnlp.internals.tracing import Prompt, check_memory
 from minnlp.t5.model import T5
 
@@ -25,6 +26,9 @@ Prompts = Prompt | Iterable[Prompt]
 
 class Experiment:
     def __init__(self, t5: "Pipeline", prompts: Any, targets: Any, metric: MetricLike) -> None:
+        require({"give the prompts, and not their traces": not isinstance(prompts, Trace)})
+        is_target = targets is None or isinstance(targets, str | int) or is_collection(targets)
+        require({"after the prompts comes the target; give edit= and metric= by keyword": is_target})
         prompts = prompts if hasattr(prompts, "shape") or not is_collection(prompts) else list(prompts)
         self.t5, self.metric, self.is_single = t5, as_metric(metric), is_single(prompts)
         sources = t5.encode_all([prompts] if self.is_single else prompts)
@@ -35,8 +39,8 @@ class Experiment:
         self.tokens = sum(map(len, sources))
 
     def encode(self, targets: Any, count: int) -> list[list[int]]:
-        """One text serves all the prompts. Ids do not, since they might be meant as one for each."""
-        targets = [targets] * count if self.is_single or isinstance(targets, str) else list(targets)
+        """One text serves all the prompts. A list of ids does not, as it may be meant as one for each."""
+        targets = [targets] * count if self.is_single or isinstance(targets, str | int) else list(targets)
         require({f"give one text, or a list of {count} targets, one per prompt": len(targets) == count})
         return [exact_ids(self.t5, each, f"target {number}") for number, each in enumerate(targets, 1)]
 

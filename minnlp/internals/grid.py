@@ -30,6 +30,8 @@ class Grid:
     title: str = ""
     examples: Tensor | None = None
 
+    __iter__ = None  # Python would count through __getitem__, where a number may be a label
+
     def __getitem__(self, key: Any) -> Any:
         keys = key if isinstance(key, tuple) else (key, slice(None))
         require({"index a grid by its rows, or by its rows and columns": len(keys) == 2})
@@ -72,7 +74,7 @@ class Grid:
         margin, width = max(map(len, self.rows)), max(7, *map(len, self.columns))
         lines = [self.title, " " * margin + "".join(f" {column:>{width}}" for column in self.columns)]
         for row, values in zip(self.rows, self.values.tolist(), strict=True):
-            lines.append(row.ljust(margin) + "".join(f" {value:>{width}.2f}" for value in values))
+            lines.append(row.ljust(margin) + "".join(f" {value:>z{width}.2f}" for value in values))
         return "\n".join(lines)
 
 

@@ -11,7 +11,7 @@ from minnlp.internals.columns import columns_of
 from minnlp.internals.edits import Edit, checked
 from minnlp.internals.grid import Grid
 from minnlp.internals.sweeps import EVERY_HEAD, sweep
-from minnlp.internals.tracing import Prompt, encode_targets
+from minnlp.internals.tracing import Prompt
 from minnlp.metrics import bleu
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def head_importance(
     """How much worse a corpus gets without each head: the rise in loss per token, or the fall in BLEU."""
     require({"give a list of prompts, and a list of references": not isinstance(prompts, str)})
     prompts, config = list(prompts), t5.read_only_model.config
-    targets = encode_targets(t5, references, len(prompts))
+    targets = t5.encode_targets(references, len(prompts))
     rules = {
         f"by is 'loss' or 'bleu', not {by!r}": by in ("loss", "bleu"),
         "give at least one prompt": bool(prompts),

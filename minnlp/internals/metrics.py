@@ -13,7 +13,7 @@ from minnlp.internals.examples import Example, PerPrompt, own
 from minnlp.internals.positions import is_collection, plain
 from minnlp.internals.runs import Batch, Outputs, tile
 from minnlp.internals.trace import MADE_BY, Trace, check_trace
-from minnlp.t5.config import END
+from minnlp.t5.config import END, UNKNOWN
 
 if TYPE_CHECKING:
     from minnlp.api import Pipeline
@@ -86,6 +86,13 @@ def exact_ids(t5: "Pipeline", given: Any, place: str) -> list[int]:
     return ids
 
 
+def answer_ids(t5: "Pipeline", answers: Any, example: Example) -> list[int]:
+    ids = exact_ids(t5, answer := own(answers, example), "an answer")
+    is_spelt = UNKNOWN not in ids or not isinstance(answer, str)
+    require({f"the vocabulary cannot spell {answer!r}; choose another answer": is_spelt})
+    return ids
+
+
 def find_once(t5: "Pipeline", example: Example, *options: list[int]) -> range:
     """The positions at which the target holds one of these runs of ids."""
     target, length = list(example.target), len(options[0])
@@ -107,7 +114,7 @@ class LogitDiff(Metric):
 
     def answers(self, t5: "Pipeline", example: Example) -> tuple[list[int], list[int]]:
         """Both, up to the first token in which they differ."""
-        right, wrong = (exact_ids(t5, own(each, example), "an answer") for each in (self.right, self.wrong))
+        right, wrong = (answer_ids(t5, each, example) for each in (self.right, self.wrong))
         for end in range(1, min(len(right), len(wrong)) + 1):
             if right[:end] != wrong[:end]:
                 return right[:end], wrong[:end]
@@ -140,7 +147,7 @@ class LogProbability(Metric):
     title = "log-probability"
 
     def default_target(self, t5: "Pipeline", example: Example) -> list[int] | None:
-        return None if self.tokens is None else exact_ids(t5, own(self.tokens, example), "an answer")
+        return None if self.tokens is None else answer_ids(t5, self.tokens, example)
 
     def scorer(self, batch: Batch) -> Score:
         scored = batch.targets[1].clone()

@@ -8,6 +8,7 @@ from minnlp.errors import UsageError, require
 from minnlp.internals.examples import PerPrompt
 from minnlp.t5.tokenizer import WORD_START
 
+UNKNOWN_PIECE = "<unk>"
 Word = tuple[str, list[int]]  # with the positions of its tokens
 Choice = int | str | slice  # a position, which may count from the end; some words; or an open range
 Positions = list[Choice] | PerPrompt
@@ -18,7 +19,8 @@ def words_of(tokens: list[str], positions: Iterable[int]) -> list[Word]:
     words: list[Word] = []
     for position in positions:
         token, (so_far, places) = tokens[position], words[-1] if words else (" ", [])
-        if not so_far or (so_far[-1] + token).isalnum():  # a word's first token may be the bare marker
+        seam = so_far.replace(UNKNOWN_PIECE, "x")[-1:] + token.replace(UNKNOWN_PIECE, "x")  # as a letter
+        if not so_far or seam.isalnum():  # a word's first token may be the bare marker
             words[-1] = (so_far + token.removeprefix(WORD_START), [*places, position])
         else:
             words.append((token.removeprefix(WORD_START), [position]))
@@ -78,12 +80,18 @@ def are_fixed(positions: Positions) -> bool:
     return isinstance(positions, list) and all(isinstance(each, int) and each >= 0 for each in positions)
 
 
-def find_positions(choices: list[Choice], tokens: list[str]) -> list[int]:
-    """Where the choices lie among the tokens. A number past either end lies nowhere."""
+def find_positions(choices: list[Choice], tokens: list[str], strict: bool = True) -> list[int]:
+    """Where the choices lie. A number past either end lies nowhere; so does a missing word, unless strict."""
     everywhere, found = range(len(tokens)), []
     for choice in choices:
         if isinstance(choice, str):
-            found += find_words(choice, tokens)
+            found += (own := find_words(choice, tokens))
+            if strict and not own:
+                text = " ".join(word for word, _ in words_of(tokens, everywhere))
+                raise UsageError(
+                    f"there is no word {choice!r} in {text[:200]!r}; "
+                    "for another word in each prompt, give a list of lists, such as [['cat'], ['dog']]"
+                )
         elif isinstance(choice, slice):
             found += everywhere[choice]
         elif -len(tokens) <= choice < len(tokens):
@@ -99,9 +107,4 @@ def find_words(text: str, tokens: list[str]) -> list[int]:
         phrases = list(accumulate(word for word, _ in ahead))
         if wanted in phrases:
             found += [position for _, own in ahead[: phrases.index(wanted) + 1] for position in own]
-    if not found:
-        raise UsageError(
-            f"there is no word {text!r} in {' '.join(word for word, _ in words)[:200]!r}; "
-            "for another word in each prompt, give a list of lists, such as [['cat'], ['dog']]"
-        )
     return sorted(set(found))

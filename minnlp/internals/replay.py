@@ -62,6 +62,10 @@ class Replay:
         is_all_in_encoder = hooks and all(name.startswith("encoder") for name in hooks)
         return self.batch.run(self.for_new_sources if is_all_in_encoder else self.model, hooks, copies)
 
+    def close(self) -> None:
+        """The swapped functions refer back to this object, so its tensors would wait for the collector."""
+        vars(self).clear()
+
     def most_copies(self, names: list[str]) -> int:
         """How many copies of the batch fit into one run with hooks at these names."""
         is_encoded = self.parts and all(map(leaves_source_alone, names))

@@ -1,6 +1,7 @@
 """Making one edit in many places, one place at a time, to find where it matters."""
 
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
@@ -100,9 +101,9 @@ class Plan:
     columns: Columns
 
     def run(self, model: T5, paths: Paths | None, batch: Batch, score: Score) -> Tensor:
-        replay = Replay(model, batch, paths.recorders() if paths else None)
-        scores = [self.run_name(replay, paths, score, name) for name in self.names]
-        return (torch.stack(scores) - score(replay.plain, replay.plain)).permute(2, 0, 1)
+        with closing(Replay(model, batch, paths.recorders() if paths else None)) as replay:
+            scores = [self.run_name(replay, paths, score, name) for name in self.names]
+            return (torch.stack(scores) - score(replay.plain, replay.plain)).permute(2, 0, 1)
 
     def run_name(self, replay: Replay, paths: Paths | None, score: Score, name: str) -> Tensor:
         """[columns, examples]. Each column edits its own copy of the batch, and several run at once."""

@@ -57,7 +57,7 @@ def trace(
     if "logits" not in names and any(is_edited(t5.read_only_model, name) for name in AFTER_THE_STREAM):
         names.append("logits")  # without them, the lenses could not tell what the model really output
     sources = t5.encode_all(given)
-    targets = [] if target is None else encode_targets(t5, target, len(sources))
+    targets = [] if target is None else t5.encode_targets(target, len(sources))
     require({"a forced target takes no decoding settings": not (targets and settings)})
     lengths = [len(ids) for ids in targets] or [chosen.limit(len(source)) for source in sources]
     check_memory(config, names, [len(source) for source in sources], lengths, chosen.beams)
@@ -88,12 +88,6 @@ def trace(
             if edits:
                 traces[number] = replace(traces[number], edited=Edited(edits, number, len(sources)))
     return [traces[number] for number in range(len(sources))]
-
-
-def encode_targets(t5: "Pipeline", targets: Sequence[Prompt], count: int) -> list[list[int]]:
-    is_paired = not isinstance(targets, str) and len(targets) == count
-    require({f"give a list of {count} targets, one per prompt": is_paired})
-    return [t5.encode(target, f"target {number}") for number, target in enumerate(targets, 1)]
 
 
 def check_memory(

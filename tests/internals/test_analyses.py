@@ -98,6 +98,7 @@ def test_tokens_join_into_words_and_marks_stand_alone():
     tokens = ["▁", "geschlossen", ",", "▁Brü", "cke", ".", "▁", "(", "a", ")"]
     words = [("geschlossen", [0, 1]), (",", [2]), ("Brücke", [3, 4]), (".", [5]), ("(", [6, 7]), ("a", [8])]
     assert words_of(tokens, range(9)) == words
+    assert words_of(["▁c", "<unk>", "ur", "."], range(4)) == [("c<unk>ur", [0, 1, 2]), (".", [3])]
 
 
 def test_analyses_follow_the_edits_in_force():

@@ -151,6 +151,13 @@ def test_a_word_has_all_its_tokens_and_in_the_target_those_that_the_trace_labels
     assert zeroed == [["▁over", "p", "rice", "d"], ["▁ist"], ["▁ist"]]
 
 
+def test_translate_edits_a_word_in_the_sentences_that_have_it(t5):
+    with t5.edit(zero("encoder.embedding", positions="cat")):
+        assert t5.translate("Thank you. The cat is small.", to="de").startswith("Vielen Dank. Das ist")
+        with pytest.raises(MinnlpError, match="no word 'cat' in 'A dog </s>'"):
+            t5.trace("A dog")
+
+
 def test_a_donor_may_be_a_tensor_or_be_read_at_other_positions():
     t5, name = toy(), "encoder.1.self_attention.mixed"
     donor, plain = t5.trace("3 8 11 1"), t5.trace(PROMPT)[name]
@@ -215,7 +222,7 @@ def test_translating_many_lines_is_edited_too(t5):
         (lambda donor: zero("*.mixed", heads=3), "count from 0 to 2"),
         (lambda donor: zero("*.mixed", heads=-1), "count from 0 to 2"),
         (lambda donor: zero("logits", positions=-1), "whole target in advance"),
-        (lambda donor: zero("encoder.normed", positions="8"), "no word '8' in '5 6 7 9 4 1'"),
+        (lambda donor: zero("encoder.normed", positions="8"), "no prompt had the word '8'"),
         (lambda donor: zero("encoder.normed", positions=[[1], [2]]), "need a list of prompts"),
         (lambda donor: patch("encoder.normed", donor, positions=-1), "with donor_positions"),
         (lambda donor: patch("encoder.normed", donor, [0, 1], positions=2), "do not pair"),

@@ -156,7 +156,7 @@ def test_a_sweep_by_positions_has_a_column_for_each_word_or_position_from_the_en
     everywhere = sweep(t5, PROMPTS, TARGETS, zero(name), "positions")
     chosen = [["6", -2, -1], ["8", -2, -1], ["9", -2, -1]]
     grid = sweep(t5, PROMPTS, TARGETS, zero(name, positions=chosen), "positions")
-    assert everywhere.columns == list("012345") and grid.columns == ["choice 1", "-2", "▁1"]
+    assert everywhere.columns[::4] == ["▁5 …", "▁12 …"] and grid.columns == ["▁6 …", "-2", "▁1"]
     for number, positions in enumerate([[1, 2, 3], [3, 4, 5], [0, 1, 2]]):
         assert_near(grid.examples[number], everywhere.examples[number][:, positions])
 
@@ -251,6 +251,8 @@ def test_a_steering_vector_gets_the_gradient_and_the_weights_get_none():
         (lambda donors: {"edit": patch("*.mixed", donors[:2])}, "3 prompts but 2 donors"),
         (lambda donors: {"edit": patch("*.mixed", donors[::-1])}, "prompt 1: encoder.0.*size 4 here and 3"),
         (lambda donors: {"target": TARGETS[:2]}, "list of 3 targets"),
+        (lambda donors: {"target": zero("logits")}, "by keyword"),
+        (lambda donors: {"metric": logit_diff("2 1", 3)}, "cannot spell"),
         (lambda donors: {"target": "1"}, "target 1 is empty"),
         (lambda donors: {"metric": logit_diff(5, 7)}, "holds '▁5' or '▁7' 0 times"),
         (lambda donors: {"metric": logit_diff("3 1", "3 4 1")}, "no token in which"),
