@@ -4,28 +4,45 @@ Each weight W stays frozen, and its layer computes Wx + BAx, where A and B are t
 and optimiser state, which in full fine-tuning take three times the memory of the model.
 """
 
-from functools import partial
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from minnlp.fast.swapping import Replacement, swap_at, swap_modules
+from minnlp.fast.swapping import swap_at, swap_modules
 from minnlp.t5.adapter import Adapter
 from minnlp.t5.model import T5
 
 
 class LowRank(nn.Module):
-    """The change BA to one linear layer. B starts at zero, so training starts from the frozen model."""
+    """A frozen linear layer with the change BA. B starts at zero, so training starts from the layer as it is."""
 
     def __init__(self, frozen: Tensor, rank: int) -> None:
         super().__init__()
+        self.frozen = frozen.detach()  # as it is no parameter, it is neither trained nor saved
         outputs, inputs = frozen.shape
         self.a = nn.Parameter(torch.randn(rank, inputs).to(frozen) / rank**0.5)  # BA's entries have B's size
         self.b = nn.Parameter(frozen.new_zeros(outputs, rank))
 
-    def forward(self, x: Tensor, frozen: Tensor) -> Tensor:
-        return F.linear(x, frozen) + F.linear(F.linear(x, self.a), self.b)
+    def forward(self, x: Tensor) -> Tensor:
+        return F.linear(x, self.frozen) + F.linear(F.linear(x, self.a), self.b)
+
+    @property
+    def weight(self) -> Tensor:
+        """W + BA, for sparse_relu.py, which reads only the rows that it needs."""
+        return torch.addmm(self.frozen, self.b, self.a)
+
+
+class NewRows(nn.Module):
+    """A frozen table whose last rows are trained. They share its memory, so the optimiser writes into it."""
+
+    def __init__(self, table: Tensor, first: int) -> None:
+        super().__init__()
+        self.weight, self.first = table.detach(), first
+        self.rows = nn.Parameter(self.weight[first:])
+
+    def forward(self, ids: Tensor) -> Tensor:
+        new = F.embedding((ids - self.first).clamp(min=0), self.rows)
+        return torch.where((ids >= self.first)[..., None], new, F.embedding(ids, self.weight))
 
 
 class Lora(nn.Module):
@@ -34,43 +51,26 @@ class Lora(nn.Module):
     def __init__(self, model: T5, rank: int, first_new_row: int | None) -> None:
         """Freezes the model, apart from the rows of any pieces that were added to its vocabulary."""
         super().__init__()
-        self.config, self.first_new_row = model.config, first_new_row
-        model.requires_grad_(False)
-        self.frozen = {
-            path: module.weight
+        self.config = model.requires_grad_(False).config
+        self.changes = {
+            path: LowRank(module.weight, rank)
             for path, module in model.named_modules()
             if isinstance(module, nn.Linear) and module is not model.head
         }
-        self.changes = {path: LowRank(weight, rank) for path, weight in self.frozen.items()}
         self.layers = nn.ModuleList(self.changes.values())
-        self.new_embeddings = self.new_head = None
-        if first_new_row is not None:  # they share the tables' memory, so the optimiser writes into the model
-            self.new_embeddings = nn.Parameter(model.embedding.weight[first_new_row:])
-            self.new_head = (
-                self.new_embeddings
-                if model.config.tied_head
-                else nn.Parameter(model.head.weight[first_new_row:])
-            )
+        self.embedding = self.head = None
+        if first_new_row is not None:
+            self.embedding = NewRows(model.embedding.weight, first_new_row)
+            self.head = self.embedding if self.config.tied_head else NewRows(model.head.weight, first_new_row)
 
     def attached_to(self, model: T5) -> T5:
         """A copy of the frozen model that computes with these changes, and passes gradients to them."""
-
-        def replacement_for(path: str, module: nn.Module) -> Replacement | None:
-            return partial(self.changes[path], frozen=module.weight) if path in self.changes else None
-
-        attached = swap_modules(model, replacement_for)
-        if (first := self.first_new_row) is None or (new_rows := self.new_embeddings) is None:
-            return attached
-
-        def embed(ids: Tensor) -> Tensor:
-            new = F.embedding((ids - first).clamp(min=0), new_rows)
-            return torch.where((ids >= first)[..., None], new, model.embedding(ids))
-
-        return swap_at(attached, "embedding", embed)
+        attached = swap_modules(model, lambda path, _: self.changes.get(path))
+        return swap_at(attached, "embedding", self.embedding) if self.embedding else attached
 
     def frozen_by_b(self) -> dict[Tensor, Tensor]:
         """For each B, the frozen weight whose size it should learn in proportion to, as its own is zero."""
-        return {change.b: self.frozen[path] for path, change in self.changes.items()}
+        return {change.b: change.frozen for change in self.changes.values()}
 
     def adapter(self, base: str | None = None) -> Adapter:
         """The changes in peft's format."""

@@ -1,10 +1,10 @@
 """Faster modules for training: dropout that draws nothing, and a loss that keeps no logits."""
 
+import copy
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from minnlp.fast.swapping import Replacement, swap_modules
 from minnlp.t5.model import T5
@@ -21,7 +21,9 @@ def for_training(model: T5) -> T5:
             return lambda x: sliced_dropout(x, module.p)
         if module is model.embedding and model.config.tied_head:
             # The few rows' gradient is added into the head's, instead of filling a second table with zeros.
-            return lambda ids: F.embedding(ids, model.embedding.weight, sparse=True)
+            sparse = copy.copy(model.embedding)
+            sparse.sparse = True
+            return sparse
         return None
 
     return swap_modules(model, replacement_for).train()

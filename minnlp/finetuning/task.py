@@ -12,6 +12,7 @@ from minnlp.finetuning.lora import Lora
 from minnlp.finetuning.memory import TYPICAL_PAIR, tokens_at_once, with_activation_checkpointing
 from minnlp.finetuning.packing import Ids, decode_packed, pack
 from minnlp.finetuning.recipes import T5Recipe
+from minnlp.finetuning.sparse_relu import with_sparse_relu
 from minnlp.finetuning.speedups import SummedCrossEntropy, for_training
 from minnlp.finetuning.start import Start
 from minnlp.finetuning.weights import relative_rate_groups
@@ -35,7 +36,8 @@ class T5Task(Task):
         torch.manual_seed(recipe.training.seed)
         self.lora = Lora(t5, recipe.lora, start.first_new_row) if recipe.lora else None
         self.model = self.lora or t5
-        self.training_model = self.lora.attached_to(for_training(t5)) if self.lora else for_training(t5)
+        dense = self.lora.attached_to(for_training(t5)) if self.lora else for_training(t5)
+        self.training_model = with_sparse_relu(dense)
         self.checkpointed_model = with_activation_checkpointing(self.training_model)
         self.tokens_at_once = tokens_at_once(t5)
 
@@ -61,7 +63,7 @@ class T5Task(Task):
         is_long = any(len(side) > LONG for example in examples for side in example)
         model = self.checkpointed_model if is_long else self.training_model
         hidden, targets = decode_packed(model, pack(examples, self.device))
-        trained_rows = self.lora.new_head if self.lora else None
+        trained_rows = self.lora.head.rows if self.lora and self.lora.head else None
         return SummedCrossEntropy.apply(hidden, self.t5.head.weight, targets, trained_rows), len(targets)
 
     def parameter_groups(self, learning_rate: float) -> list[dict[str, Any]]:

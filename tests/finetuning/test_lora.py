@@ -43,7 +43,7 @@ def test_training_computes_what_the_merged_model_does_with_gradients_for_the_new
     first, path = task.start.first_new_row, "decoder.layers.0.cross_attention.key"
     change, of_merged = task.lora.changes[path], merged.get_submodule(path).weight.grad
     torch.testing.assert_close(
-        [loss, task.lora.new_embeddings.grad, task.lora.new_head.grad, change.b.grad],
+        [loss, task.lora.embedding.rows.grad, task.lora.head.rows.grad, change.b.grad],
         [
             expected,
             merged.embedding.weight.grad[first:],
