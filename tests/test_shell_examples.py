@@ -87,7 +87,7 @@ def provide_inputs(words):
 
 
 def cheapened(words):
-    """Training takes two steps, and fine-tuning starts from a tiny T5."""
+    """Training takes two steps, and T5's starts from a tiny T5."""
     if words[0] in ("finetune", "pretrain"):
         if not Path("tiny").exists():
             save_tiny_t5(Path("tiny"), [text for text, _ in examples(30)])

@@ -14,7 +14,7 @@ from minnlp.t5.model import T5
 
 
 class LowRank(nn.Module):
-    """A frozen linear layer with the change BA. B starts at zero, so training starts from the layer as it is."""
+    """A frozen linear layer with the change BA. B starts at zero, so at first nothing is changed."""
 
     def __init__(self, frozen: Tensor, rank: int) -> None:
         super().__init__()

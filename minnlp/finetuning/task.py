@@ -1,6 +1,7 @@
 """T5 as the trainer sees it, whatever its examples are. pairs_task.py and spans_task.py supply them."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ from minnlp.training.task import Batch, Task
 from minnlp.training.trainer import reporting_out_of_memory
 
 LONG = 1024  # tokens; beyond that, attention takes most of the memory
+PIECES_NAMED = 8
 ADAPTER_FOLDER, BASE_FOLDER = "adapter", "base"
 
 
@@ -87,8 +89,14 @@ class T5Task(Task):
             "relative_rates": self.recipe.relative_rates,
         }
 
-    def begin(self, folder: Path) -> None:
-        self.start.folder.tokenizer.save(folder)
+    def begin(self, folder: Path, log: Callable[[str], None]) -> None:
+        tokenizer, first = self.start.folder.tokenizer, self.start.first_new_row
+        tokenizer.save(folder)
+        if first is not None:
+            examples = ", ".join(
+                repr(tokenizer.pieces[id]) for id in range(first, len(tokenizer))[:PIECES_NAMED]
+            )
+            log(f"pieces added to the vocabulary: {len(tokenizer) - first:,}, starting with {examples}")
 
     def save(self, folder: Path) -> None:
         replace(self.start.folder, model=self.trained_model()).write(folder)

@@ -26,6 +26,8 @@ from minnlp.t5.tokenizer import SPACES, WORD_START, Tokenizer
 
 MOST_NEW_PIECES = 8000  # besides single characters
 WORDS_PER_NEW_PIECE = 25  # a piece that is seldom seen is never learned
+# A character that is seen less often than both is listed as rare. `translate` goes on copying names with it.
+ENOUGH_TO_LEARN, RARE_SHARE = 100, 0.001  # times, and times per text
 LONGEST_INDENT = 16  # spaces in one piece
 CHARACTERS_PER_TOKEN = 4
 MOST_LINES = 100_000  # from which a new vocabulary is learned
@@ -66,19 +68,28 @@ def grow_vocabulary(tokenizer: Tokenizer, texts: Texts) -> Tokenizer:
     """A tokenizer in which every target decodes back to itself, and no source has an unknown token."""
     tokenizer = keep_as_written(tokenizer, texts.targets())
     files = tokenizer.files
-    known = {" ", *(piece for piece, _ in files.vocabulary if len(piece) == 1)}
-    words, length = Counter[str](), 0
+    known = {" ", *(piece for piece, _ in files.vocabulary if len(piece) == 1)} - files.rare_characters
+    words, length, number = Counter[str](), 0, 0
     for text in texts.everything():
-        length += len(text)
+        length, number = length + len(text), number + 1
         if not known.issuperset(tokenizer.rewrite(text)):
             words.update(word for word in tokenizer.words(text) if not known.issuperset(word))
 
-    counts = dict.fromkeys(sorted(set("".join(words)) - known), 1) | common_pieces(words, known)
+    characters = Counter[str]()
+    for word, count in words.items():
+        characters.update(dict.fromkeys(set(word) - known, count))
+    counts = dict.fromkeys(sorted(characters), 1) | common_pieces(words, known)
     old, tokens = set(tokenizer.pieces.values()), max(length / CHARACTERS_PER_TOKEN, 1)
     scores = {
         piece: round(math.log(count / tokens), 4) for piece, count in counts.items() if piece not in old
     }
-    return extended(tokenizer, scores, files.charsmap, files.keeps_spaces) if scores else tokenizer
+    enough = min(ENOUGH_TO_LEARN, RARE_SHARE * number)
+    rare = {each for each in (*files.rare_characters, *characters) if characters[each] < enough}
+    if not scores and rare == files.rare_characters:
+        return tokenizer
+    return extended(
+        tokenizer, scores, files.charsmap, files.keeps_spaces, rare_characters="".join(sorted(rare))
+    )
 
 
 def keep_as_written(tokenizer: Tokenizer, targets: Iterable[str]) -> Tokenizer:

@@ -31,7 +31,11 @@ def from_sentencepiece(model: bytes) -> Tokenizer:
 
 
 def extended(
-    old: Tokenizer, new_pieces: Mapping[str, float], charsmap: bytes, keeps_spaces: bool
+    old: Tokenizer,
+    new_pieces: Mapping[str, float],
+    charsmap: bytes,
+    keeps_spaces: bool,
+    **other_settings: Any,
 ) -> Tokenizer:
     """A tokenizer in which every old token has its id, and the new pieces, with their scores, follow."""
     files, tokens = old.files, old.files.added_tokens
@@ -53,6 +57,7 @@ def extended(
             each.content for id, each in tokens.items() if each.special and id > UNKNOWN
         ],
         "added_tokens_decoder": {id: each._asdict() for id, each in tokens.items()},
+        **other_settings,
     }
     with TemporaryDirectory() as folder:
         content = json.dumps(pipeline(vocabulary, tokens, charsmap, keeps_spaces), ensure_ascii=False)

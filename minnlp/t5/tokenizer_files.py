@@ -74,6 +74,7 @@ class TokenizerFiles:
     charsmap: bytes  # sentencepiece's table for normalising characters
     added_tokens: dict[int, AddedToken]
     keeps_spaces: bool  # and line breaks, and tabs
+    rare_characters: frozenset[str]  # added by minnlp, and too rare in training for the model to learn them
     settings: dict[str, Any]  # tokenizer_config.json, with T5's defaults
 
     def __init__(self, folder: Path) -> None:
@@ -109,6 +110,7 @@ class TokenizerFiles:
     def _read(self) -> None:
         settings, pipeline = self._json("tokenizer_config.json"), self._json("tokenizer.json")
         self.cleans_up = bool(settings.get("clean_up_tokenization_spaces"))
+        self.rare_characters = frozenset(settings.get("rare_characters") or "")
         self.splits_special_tokens = bool(settings.get("split_special_tokens"))
         kind = settings.get("tokenizer_class") or self._json("config.json").get("tokenizer_class")
         is_t5_class = kind is None or kind in T5_CLASSES

@@ -43,7 +43,7 @@ class Callbacks:
         if self.progress.step:
             self.display.log(f"resuming from step {self.progress.step:,} of {self.schedule.steps:,}")
         else:
-            self.task.begin(self.folder)
+            self.task.begin(self.folder, self.display.log)
             if self.task.evaluates_start and (scores := self._scores()):
                 self._log_scores(scores)
         return self._evaluate_and_save(save=False)

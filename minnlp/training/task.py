@@ -1,7 +1,7 @@
 """Everything that the trainer knows about the thing it trains."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -54,8 +54,8 @@ class Task(ABC):
     def fingerprint(self) -> dict[str, Any]:
         """Named JSON values for the data and the task's settings. A run resumes only if all are unchanged."""
 
-    def begin(self, folder: Path) -> None:
-        """Before the first step, write whatever a resumed run should read rather than make again."""
+    def begin(self, folder: Path, log: Callable[[str], None]) -> None:
+        """Before the first step: write what a resumed run should not make again, or log a line."""
         return
 
     @abstractmethod

@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 import minnlp
 from minnlp import MinnlpError
+from minnlp.finetuning import sparse_relu
 from minnlp.t5.batch import pad, shift_right
 from minnlp.training.checkpoints import Checkpoints
 from minnlp.training.history import Progress
@@ -27,7 +28,10 @@ SPELLED, UNSPELLED = (
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_training_computes_what_the_merged_model_does_with_gradients_for_the_new_rows(kind, tmp_path):
+def test_training_computes_what_the_merged_model_does_with_gradients_for_the_new_rows(
+    kind, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(sparse_relu, "DENSEST_SPARSE_INPUT", 1)  # half of a random T5's neurons are active
     task = task_of(write_model(tmp_path, KINDS[kind]), UNSPELLED, lora=2)
     for change in task.lora.changes.values():
         torch.nn.init.normal_(change.b, std=0.1)
@@ -40,7 +44,7 @@ def test_training_computes_what_the_merged_model_does_with_gradients_for_the_new
         merged(ids, shift_right(target_ids), mask)[real], target_ids[real], reduction="sum"
     )
     expected.backward()
-    first, path = task.start.first_new_row, "decoder.layers.0.cross_attention.key"
+    first, path = task.start.first_new_row, "decoder.layers.0.feed_forward.up"
     change, of_merged = task.lora.changes[path], merged.get_submodule(path).weight.grad
     torch.testing.assert_close(
         [loss, task.lora.embedding.rows.grad, task.lora.head.rows.grad, change.b.grad],
@@ -84,6 +88,18 @@ def test_validation_sees_the_adapter(tiny, tmp_path):
     result = minnlp.finetune(SPELLED, tmp_path, model=tiny, lora=4, max_steps=40, **options)
     assert result.scores["exact_match"] == 100
     assert minnlp.load(tiny).generate("a a cat", max_new_tokens=9).text != "a dog"
+
+
+@pytest.mark.parametrize("lora", [None, 2])
+def test_bf16_gives_nearly_the_gradients_of_float32(tiny, lora):
+    task, gradients = task_of(tiny, UNSPELLED, lora=lora), []
+    for is_bf16 in (False, True):
+        with torch.autocast("cpu", torch.bfloat16, enabled=is_bf16):
+            loss, _ = task.loss([0, 1])
+        gradients.append(
+            torch.cat([each.flatten() for each in torch.autograd.grad(loss, task.model.parameters())])
+        )
+    assert not torch.equal(*gradients) and torch.cosine_similarity(*gradients, dim=0) > 0.98
 
 
 def test_a_checkpoint_holds_no_frozen_weight(tiny, tmp_path):

@@ -78,6 +78,13 @@ def test_a_vocabulary_that_spells_the_data_is_left_alone(t5):
     assert grow_vocabulary(t5.tokenizer, texts(["A house. ", " și"], ["a\nb…"])) is t5.tokenizer
 
 
+def test_a_character_is_listed_as_rare_until_a_run_has_enough_of_it(tiny, tmp_path):
+    grown = grow_vocabulary(Tokenizer(tiny), texts(["a żat"] * 2000 + ["Łat 👍"]))
+    in_transformers(grown, tmp_path).save_pretrained(tmp_path)
+    assert Tokenizer(tmp_path).files.rare_characters == {"Ł", "👍"}
+    assert grow_vocabulary(grown, texts(["Łat"])).files.rare_characters == {"👍"}
+
+
 def test_tokens_that_the_user_added_keep_their_ids(tmp_path):
     reference = transformers.AutoTokenizer.from_pretrained(as_t5_folder(tmp_path))
     reference.add_tokens(["[ANSWER]"])
