@@ -13,6 +13,9 @@ from minnlp.t5.tokenizer import Tokenizer
 from minnlp.t5.tokenizer_files import SPACE_KEEPING_STEPS, WORD_START, AddedToken
 
 SENTINELS = 100
+# For its general class, transformers reads scores with a parser that is exact only up to 15 digits. An error
+# in the last bit would settle a tie, as in "-------", the other way. This step's multiples are short enough.
+SCORE_STEP = 2**-13
 METASPACE = {"type": "Metaspace", "replacement": WORD_START, "prepend_scheme": "always", "split": True}
 T5_STEPS: dict[str, list[dict[str, Any]]] = {
     "normalizer": [],
@@ -42,7 +45,9 @@ def extended(
     lowest = min(score for _, score in files.vocabulary)
     placeholders = [(tokens[id].content, lowest) for id in range(len(files.vocabulary), len(old))]
     vocabulary = [*files.vocabulary, *placeholders, *new_pieces.items()]
-    if keeps_spaces:  # a sentinel still takes the spaces round it, as it did when T5 was pretrained
+    if keeps_spaces:
+        vocabulary = [(piece, round(score / SCORE_STEP) * SCORE_STEP) for piece, score in vocabulary]
+        # A sentinel still takes the spaces round it, as it did when T5 was pretrained.
         tokens = {
             id: each._replace(normalized=False, lstrip=True, rstrip=True) for id, each in tokens.items()
         }

@@ -53,6 +53,8 @@ def test_every_target_decodes_back_to_itself_and_other_text_keeps_its_ids(t5, ta
     assert len(grown.encode("a" + " " * 8 + "house")) <= 5
     for untidy in (PLAIN, "", " ", "Ａ  ™\r\nb\n", "e\u0301 </s> <unk>x", "!!!!!! A666 \u200b"):
         assert grown.encode(untidy) == reference(untidy)["input_ids"]
+    ties = " ".join(character * length for character in "-_=." for length in range(2, 40))
+    assert grown.encode(ties) == reference(ties)["input_ids"]
     assert grown.encode("Ａ") == grown.encode("A")  # what no target needs is still normalised
     assert grow_vocabulary(grown, texts(targets)) is grown
 
