@@ -1,11 +1,15 @@
 """Whole test sets against transformers' recorded ids. MINNLP_FULL=1 takes every line, not every tenth."""
 
 import os
+from collections import defaultdict
 
 import pytest
+import torch
 
 import minnlp
 from minnlp.data.text import read_lines
+from minnlp.decoding.search import Search
+from minnlp.t5.hub import find_model
 
 FULL = bool(os.environ.get("MINNLP_FULL"))
 EVERY = 1 if FULL else 10
@@ -60,6 +64,28 @@ def test_ids_equal_transformers_but_for_near_ties(t5, data, corpus, beams, bleu)
     assert max(margins.values(), default=0) < 1e-4
     if FULL:  # a tenth of the lines has another score
         assert score == pytest.approx(bleu, abs=0.005)
+
+
+def test_each_steps_log_probability_equals_transformers(t5, data, monkeypatch):
+    from transformers import T5ForConditionalGeneration
+
+    steps, advance = defaultdict(list), Search.advance
+
+    def noting(search, options):
+        steps[search.number].append(options[0][0][1])
+        return advance(search, options)
+
+    monkeypatch.setattr(Search, "advance", noting)
+    sources = t5.encode_all(f"translate English to Romanian: {line}" for line in lines(data / RO[1])[::20])
+    outputs = t5.generate(sources, max_new_tokens=127)
+    reference, worst = T5ForConditionalGeneration.from_pretrained(find_model("t5-small")), 0.0
+    for number, (source, output) in enumerate(zip(sources, outputs, strict=True)):
+        with torch.no_grad():
+            logits = reference(torch.tensor([source]), labels=torch.tensor([output.ids])).logits[0]
+        expected = logits.log_softmax(-1)[range(len(output.ids)), output.ids]
+        worst = max(worst, float((torch.tensor(steps[number]) - expected).abs().max()))
+    print(f"{sum(map(len, steps.values()))} steps, largest difference {worst:.1e}")
+    assert worst < 1e-4
 
 
 @pytest.mark.filterwarnings("ignore::minnlp.MinnlpWarning")
