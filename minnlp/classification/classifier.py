@@ -21,7 +21,8 @@ from minnlp.classification.t5_network import T5Head, T5Network
 from minnlp.classification.words import WordCounts
 from minnlp.data.files import atomic_path, make_folder, write_json
 from minnlp.devices import choose_device
-from minnlp.fast.precision import without_autocast
+from minnlp.errors import require
+from minnlp.fast.precision import usable_precision, without_autocast
 from minnlp.finetuning.encoder import TextEncoder
 from minnlp.metrics.classes import ClassReport, class_report
 from minnlp.training.open_model_folder import stored_config
@@ -164,8 +165,14 @@ class Classifier:
         write_json(folder / CONFIG, config)
 
     @classmethod
-    def load(cls, folder: str | Path, device: str | torch.device | None = None) -> "Classifier":
-        """Open a folder that training or `save` wrote. Only a T5 takes the GPU without being told to."""
+    def load(
+        cls, folder: str | Path, device: str | torch.device | None = None, precision: str = "fp32"
+    ) -> "Classifier":
+        """Open a folder that training or `save` wrote.
+
+        Without a `device`, a model with T5 takes a GPU if there is one, and any other the CPU. `precision`
+        is T5's, as in `minnlp.load`.
+        """
         folder = Path(folder)
         with stored_config(folder / CONFIG, FORMAT_VERSION, "classifier") as config:
             arrays = load_file(folder / WEIGHTS)
@@ -187,7 +194,10 @@ class Classifier:
                 raise ValueError("its classes or columns are not lists of names")
             temperature = float(config["temperature"])
         device = device_for(has_t5, device)
-        return cls(features, network.to(device), classes, layout, temperature, t5.to(device) if t5 else None)
+        require({f"{folder}: has no T5, so it takes no --precision": has_t5 or precision == "fp32"})
+        if t5:
+            t5.to(device).encoder.precision = usable_precision(precision, device)
+        return cls(features, network.to(device), classes, layout, temperature, t5)
 
 
 def device_for(has_t5: bool, name: str | torch.device | None) -> torch.device:

@@ -73,12 +73,11 @@ def train_classifier(
     task: ClassificationTask
     with reporting_out_of_memory(device), nullcontext() if settings.t5 else float32_on_one_thread():
         if settings.t5:
+            if not (settings.freeze or changes.keys() & {"epochs", "max_steps"}):
+                settings = with_fewer_epochs(settings, len(training.texts))
             encoder = TextEncoder.load(model or DEFAULT_MODEL).to(device)
             encoder.check_spelling(training.texts)
-            if not changes.keys() & {"epochs", "max_steps"}:
-                settings = with_fewer_epochs(settings, len(training.texts))
-            if 0 < settings.max_rows < len(training.texts):
-                log(f"the n-grams learn from all rows, and T5 from {settings.max_rows:,}, mostly hard ones")
+            log(describe_t5_work(settings, len(training.texts)))
             task = T5Task(training, validation, classes, examples.layout, settings, encoder)
         else:
             task = BagsTask(training, validation, classes, examples.layout, settings, device)
@@ -89,10 +88,15 @@ def train_classifier(
 
 def with_fewer_epochs(settings: ClassifierSettings, rows: int) -> ClassifierSettings:
     """The preset's epochs are for few rows. With more, each epoch costs more and fewer are needed."""
-    if settings.freeze:
-        return settings
     epochs = min(settings.training.epochs or 1, max(1, ROWS_TO_READ // rows))
     return replace(settings, training=replace(settings.training, epochs=epochs))
+
+
+def describe_t5_work(settings: ClassifierSettings, rows: int) -> str:
+    work = "T5 computes its vectors once for" if settings.freeze else "T5 is fine-tuned on"
+    if 0 < settings.max_rows < rows:
+        return f"{work} {settings.max_rows:,} of the rows, mostly hard ones; the n-grams learn from all"
+    return f"{work} all {rows:,} rows"
 
 
 def split_off_validation(rows: Split, settings: ClassifierSettings, output: Path) -> tuple[Split, Split]:

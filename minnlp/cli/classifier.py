@@ -48,6 +48,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="JSON Lines, with every class's probability")
     add("--explain", action="store_true", help="show the words that drove each decision")
 
+    for name in ("evaluate", "predict"):
+        help = "for a model with T5; bf16 and int8 are faster, and not exact"
+        actions[name].add_argument("--precision", default="fp32", metavar="fp32|bf16|int8", help=help)
+
     for action in actions.values():
         columns = action.add_argument_group("columns, by name or by number from 1 (default: worked out)")
         add = columns.add_argument
@@ -75,7 +79,7 @@ def evaluate(args: argparse.Namespace, layout: Layout) -> None:
     from minnlp.classification.examples import read_examples
 
     check_plot(args)
-    classifier = Classifier.load(args.model, args.device)
+    classifier = Classifier.load(args.model, args.device, args.precision)
     examples = read_examples(args.file, layout, classifier.layout)
     note(examples.describe())
     report = classifier.evaluate(examples)
@@ -90,7 +94,7 @@ def predict(args: argparse.Namespace, layout: Layout) -> None:
     if layout.names() and not path:
         raise UsageError("--text and --label name columns; give the table with -i FILE")
     refuse_to_overwrite(args.output, *(resolve(path) if path else ()))  # a pattern's matches too
-    classifier = Classifier.load(args.model, args.device)
+    classifier = Classifier.load(args.model, args.device, args.precision)
     texts = iter(args.text) if args.text else read_texts(path, layout, classifier.layout, say=note)
     at_once = 1 if not path and not args.text and sys.stdin.isatty() else LINES_AT_ONCE
     with open_output(args.output) as output:

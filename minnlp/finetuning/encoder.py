@@ -3,7 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -46,6 +46,7 @@ class TextEncoder(nn.Module):
         self.model, self.tokenizer, self.hub_name = model.requires_grad_(False), tokenizer, hub_name
         self.width = model.config.d_model
         self.frozen_layers = model.config.encoder_layers  # the lowest ones, which no gradient reaches
+        self.precision = "fp32"  # of `vectors`
         self._copies: dict[tuple[str, torch.device], Any] = {}
         self.eval()
 
@@ -103,11 +104,9 @@ class TextEncoder(nn.Module):
 
     def vectors(self, batch: Sequence[Pieces]) -> Tensor:
         """[spans, width], through the fast path: with no gradients and no dropout."""
-        if self.training:  # the weights are changing, so nothing that is made of them may be kept
-            engine = Engine(self.model, private=True)
-        else:
-            engine = self._kept("engine", lambda: Engine(self.model, private=True))
-        return engine.span_vectors(batch)
+        new_engine = partial(Engine, self.model, self.precision, private=True)
+        # In training the weights keep changing, so nothing that is made of them may be kept.
+        return (new_engine() if self.training else self._kept(self.precision, new_engine)).span_vectors(batch)
 
     def forward(self, batch: Sequence[Pieces]) -> Tensor:
         """[spans, width], with gradients, and with dropout in training mode."""

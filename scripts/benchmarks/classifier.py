@@ -13,14 +13,16 @@ from pathlib import Path
 from statistics import median
 
 import psutil
-from harness import OUT, Bench, Turn, corpus
+from harness import OUT, Bench, Turn, call, corpus
 from measuring import Figures, stopwatch
 
 import minnlp
 from minnlp.data.text import read_lines
 
 Examples = list[tuple[str, str]]  # texts and their labels
-Trained = tuple[Callable[[list[str]], list[str]], float | None]  # it predicts labels; an epoch's seconds
+Predict = Callable[[list[str]], list[str]]  # from texts to labels
+Trained = tuple[Predict, float | None]  # with an epoch's seconds
+TRANSFORMERS_BATCH = 32
 
 
 def read_examples(path: str | Path) -> Examples:
@@ -145,11 +147,12 @@ def ag_news(bench: Bench, name: str, systems: list[str], copies: int = 1) -> Non
     compare(bench, name, systems, lambda seed: (train, test))
 
 
+def shuffled(examples: Examples, seed: int) -> Examples:
+    return random.Random(seed).sample(examples, len(examples))
+
+
 def hard_cases(bench: Bench, name: str) -> None:
     """Small, unbalanced and many-class tasks. None of them touches AG News's test set."""
-
-    def shuffled(examples: Examples, seed: int) -> Examples:
-        return random.Random(seed).sample(examples, len(examples))
 
     def small(seed: int) -> tuple[Examples, Examples]:
         examples = shuffled(news, seed)
@@ -169,9 +172,80 @@ def hard_cases(bench: Bench, name: str) -> None:
         compare(bench, work, ["minnlp default", "LinearSVC"], split)
 
 
+def train_and_score(preset: str, train: str, test: str, seed: int) -> Figures:
+    with stopwatch() as figures:
+        model = minnlp.train_classifier(train, OUT, preset=preset, seed=seed, progress_bar=False)
+    return figures | {"accuracy": 100 * model.evaluate(test).accuracy}
+
+
+def t5_accuracy(bench: Bench, name: str, rows: int | None) -> None:
+    """Every round trains on the same rows."""
+    examples = shuffled(training_examples(), 0)[:rows] if rows else training_examples()
+    train = bench.write("train.csv", as_csv(bench.sample(examples)))
+    test = bench.write("test.csv", as_csv(bench.sample(read_examples(corpus("ag_news/test.csv")))))
+
+    def take_turn(preset: str, turn: Turn) -> Figures:
+        return turn.call(train_and_score, preset, train, test, turn.number)
+
+    bench.compare(name, {f"minnlp {preset}": partial(take_turn, preset) for preset in ("t5", "default")})
+
+
+def load_minnlp(precision: str, folder: str) -> Predict:
+    model = minnlp.Classifier.load(folder, "cpu", precision)
+    return lambda texts: [label for label, _ in model.predict(texts)]
+
+
+def load_transformers(folder: str) -> Predict:
+    """Our classifier, with transformers' tokenizer and encoder on sorted batches in place of ours."""
+    import torch
+    from transformers import AutoTokenizer, T5EncoderModel
+
+    tokenizer = AutoTokenizer.from_pretrained(f"{folder}/encoder")
+    encoder = T5EncoderModel.from_pretrained(f"{folder}/encoder", dtype=torch.float32).eval()
+
+    @torch.inference_mode()
+    def vectors(texts: list[str]) -> torch.Tensor:
+        ids, found = tokenizer(list(texts)).input_ids, torch.empty(len(texts), encoder.config.d_model)
+        for rows in torch.tensor(list(map(len, ids))).argsort().split(TRANSFORMERS_BATCH):
+            batch = tokenizer.pad({"input_ids": [ids[row] for row in rows]}, return_tensors="pt")
+            mask = batch.attention_mask[..., None]
+            found[rows] = (encoder(**batch).last_hidden_state * mask).sum(1) / mask.sum(1)
+        return found
+
+    model = minnlp.Classifier.load(folder, "cpu")
+    model.t5.vectors = vectors
+    return lambda texts: [label for label, _ in model.predict(texts)]
+
+
+def time_prediction(load: Callable[[str], Predict], folder: str, examples: Examples) -> Figures:
+    predict, (texts, labels) = load(folder), map(list, zip(*examples, strict=True))
+    predict(texts[:8])
+    with stopwatch() as figures:
+        predicted = predict(texts)
+    return figures | {"documents/s": len(texts) / figures["seconds"], "outputs": [labels, predicted]}
+
+
+def t5_prediction(bench: Bench, name: str) -> None:
+    """From raw texts to labels. The encoder is tuned a little, as t5-small's own weights multiply faster."""
+    news = shuffled(training_examples(), 0)
+    train, examples = bench.write("train.csv", as_csv(news[:64])), bench.sample(news[-1000:])
+    for turn in bench.turns:
+        turn.provide(f"classifier train {train} --preset t5 --epochs 1 --holdout 0 -o t5")
+    loaders = {
+        "minnlp t5": partial(load_minnlp, "fp32"),
+        "minnlp t5, int8": partial(load_minnlp, "int8"),
+        "transformers": load_transformers,
+    }
+    contestants = {system: call(time_prediction, load, "t5", examples) for system, load in loaders.items()}
+    bench.compare(name, contestants, judge)
+
+
 ROWS = {
     "default": partial(ag_news, systems=["minnlp default", "fastText", "LinearSVC"]),
     "textbook": partial(ag_news, systems=["minnlp textbook", "minnlp linear", "notebook"]),
     "tenfold": partial(ag_news, systems=["minnlp default"], copies=10),
     "hard-cases": hard_cases,
+    "t5-few-rows": partial(t5_accuracy, rows=300),
+    "t5-all-rows": partial(t5_accuracy, rows=None),
+    "t5-prediction": t5_prediction,
 }
