@@ -15,7 +15,7 @@ from minnlp.data.files import make_folder, write_json
 from minnlp.data.tensors import save_tensors
 from minnlp.data.vectors import read_vectors
 from minnlp.errors import require
-from minnlp.finetuning.encoder import TextEncoder
+from minnlp.finetuning.encoder import DEFAULT_MODEL, TextEncoder
 from minnlp.tagging.features import WordFeatures
 from minnlp.tagging.settings import TaggerSettings
 from minnlp.tagging.t5_states import T5States
@@ -23,7 +23,6 @@ from minnlp.tagging.vocabulary import Entries, Vocabulary, normalize, vector_key
 
 FORMAT_VERSION = 1
 WEIGHTS, VECTORS = "model.safetensors", "pretrained_vectors"
-DEFAULT_T5 = "t5-small"
 
 
 @dataclass(frozen=True, repr=False)
@@ -88,7 +87,7 @@ def pretrained_t5(model: str | Path | None, forms: Counter[str], settings: Tagge
     if not settings.t5:
         require({"--model needs --preset t5": model is None})
         return None
-    encoder = TextEncoder.load(model or DEFAULT_T5)
+    encoder = TextEncoder.load(model or DEFAULT_MODEL)
     encoder.check_spelling(forms.elements())
     return T5States(encoder)
 
