@@ -9,6 +9,7 @@ from minnlp.finetuning.embeddings import with_new_rows
 from minnlp.finetuning.recipes import DEFAULT_MODEL, T5Recipe
 from minnlp.finetuning.vocabulary import Texts, grow_vocabulary, train_vocabulary
 from minnlp.finetuning.weights import weights_digest
+from minnlp.t5.config import Config
 from minnlp.t5.folder import ModelFolder
 from minnlp.t5.hub import ADAPTER, SHORT_NAMES, find_model
 from minnlp.t5.model import T5
@@ -21,46 +22,47 @@ class Start:
     folder: ModelFolder  # it is saved again whole, with its weights trained
     weights_digest: str  # from before any rows were added
     vocabulary: str | None = None  # how it was made; None if it was kept as it is
-    first_new_row: int | None = None  # of the pieces that were added to a pretrained model
     hub_name: str | None = None
+    first_new_row: int | None = None  # of the pieces that were added to a pretrained model
     same_as: str | None = None  # the hub name or the path of a model that has exactly these weights
 
 
 def choose_start(name: str | Path | None, recipe: T5Recipe, texts: Texts, run: Path | None = None) -> Start:
     """`run` is the output folder. A run that resumes reads its vocabulary there, as it was first made."""
-    is_trained = name is None and recipe.new_model and not recipe.keep_vocabulary
+    resumes = run and (stored_fingerprint(run) or {}).get("vocabulary")
+    stored = Tokenizer(run) if run and resumes else None
+    if recipe.new_model and name is None and not recipe.keep_vocabulary:
+        tokenizer = stored or grow_vocabulary(train_vocabulary(texts, recipe.vocabulary_size), texts)
+        config = replace(recipe.new_model, vocab_size=len(tokenizer))
+        return from_scratch(config, tokenizer, f"trained, of size {recipe.vocabulary_size}", recipe)
+
     name = str(name or DEFAULT_MODEL)
-    path = None if is_trained else find_model(name)
-    pretrained = ModelFolder.read(path) if path else None
-
-    vocabulary: str | None = f"trained, of size {recipe.vocabulary_size}" if is_trained else "grown"
-    if pretrained and recipe.keep_vocabulary:
-        tokenizer, vocabulary = pretrained.tokenizer, None
-    elif run and (stored_fingerprint(run) or {}).get("vocabulary"):
-        tokenizer = Tokenizer(run)
-    else:
-        tokenizer = pretrained.tokenizer if pretrained else train_vocabulary(texts, recipe.vocabulary_size)
-        tokenizer = grow_vocabulary(tokenizer, texts)
-
-    torch.manual_seed(recipe.training.seed)
+    path = find_model(name)
+    folder = ModelFolder.read(path)
+    old = folder.tokenizer
+    tokenizer = old if recipe.keep_vocabulary else stored or grow_vocabulary(old, texts)
+    vocabulary = None if recipe.keep_vocabulary else "grown"
     if recipe.new_model:
-        rows = max(len(tokenizer), pretrained.model.config.vocab_size if pretrained else 0)
-        model = T5(replace(recipe.new_model, vocab_size=rows))
-        return Start(ModelFolder(model, tokenizer), weights_digest(model), vocabulary)
+        config = replace(recipe.new_model, vocab_size=max(len(tokenizer), folder.model.config.vocab_size))
+        return from_scratch(config, tokenizer, vocabulary, recipe)
 
-    assert path and pretrained
     hub_name = None if Path(name).exists() else SHORT_NAMES.get(name, name)
-    start = Start(
-        replace(pretrained, tokenizer=tokenizer),
-        weights_digest(pretrained.model),
-        vocabulary,
-        hub_name=hub_name,
-    )
-    if len(tokenizer) > len(pretrained.tokenizer):
-        model = with_new_rows(pretrained.model, pretrained.tokenizer, tokenizer, recipe.training.seed)
-        return replace(
-            start, folder=replace(start.folder, model=model), first_new_row=len(pretrained.tokenizer)
-        )
-    is_on_hub = name in SHORT_NAMES or path.parent.name == "snapshots"
-    same_as = hub_name if hub_name and is_on_hub else str(path.resolve())
-    return replace(start, same_as=None if (path / ADAPTER).exists() else same_as)
+    start = Start(replace(folder, tokenizer=tokenizer), weights_digest(folder.model), vocabulary, hub_name)
+    if len(tokenizer) > len(old):
+        model = with_new_rows(folder.model, old, tokenizer, recipe.training.seed)
+        return replace(start, folder=replace(start.folder, model=model), first_new_row=len(old))
+    return replace(start, same_as=name_for_peft(name, path))
+
+
+def from_scratch(config: Config, tokenizer: Tokenizer, vocabulary: str | None, recipe: T5Recipe) -> Start:
+    torch.manual_seed(recipe.training.seed)
+    model = T5(config)
+    return Start(ModelFolder(model, tokenizer), weights_digest(model), vocabulary)
+
+
+def name_for_peft(name: str, path: Path) -> str | None:
+    """What leads peft to the weights that we read at the path. Nothing does if we merged an adapter in."""
+    if (path / ADAPTER).exists():
+        return None
+    is_from_hub = path.parent.name == "snapshots" and "@" not in name
+    return SHORT_NAMES.get(name, name) if is_from_hub else str(path.resolve())

@@ -20,7 +20,8 @@ class Alphabet:
         self.has = lru_cache(maxsize=100_000)(self._has)
         self.fold = lru_cache(maxsize=100_000)(self._fold)
         usual = "".join(c for c in map(chr, range(1, 0x7F)) if self.has(c) and c not in "<\x1e\x1f")
-        self._unusual = re.compile(f"[^{re.escape(usual)}]")
+        self._rare = tokenizer.files.rare_characters  # fine-tuning added them, from too few examples to learn
+        self._unusual = re.compile(f"[^{re.escape(''.join(c for c in usual if c not in self._rare))}]")
 
     def _has(self, characters: str) -> bool:
         return not any(map(is_damaged, characters)) and self.tokenizer.knows(characters)
@@ -53,7 +54,8 @@ class Alphabet:
             # In another language such a word is no name, and the model learned it with its unknown letters.
             is_ordinary = self.language != "en" and word.isalpha() and not word[0].isupper()
             is_reserved = word in "<\x1e\x1f"  # "<" could start a control token
-            if is_reserved or not (is_ordinary or self.has_all_of(self.fold(word))):
+            is_writable = self._rare.isdisjoint(compose(word)) and self.has_all_of(self.fold(word))
+            if is_reserved or not (is_ordinary or is_writable):
                 yield match.span()
 
 

@@ -12,6 +12,7 @@ from minnlp.finetuning.embeddings import similar_ids, with_new_rows
 from minnlp.finetuning.vocabulary import Texts, grow_vocabulary, tidy, train_vocabulary
 from minnlp.t5.config import UNKNOWN
 from minnlp.t5.tokenizer import Tokenizer
+from minnlp.translation.alphabet import Alphabet
 from tests.finetuning.small import EXACT, task_of
 from tests.t5.folders import edit_json, write_tokenizer
 
@@ -80,11 +81,13 @@ def test_a_vocabulary_that_spells_the_data_is_left_alone(t5):
     assert grow_vocabulary(t5.tokenizer, texts(["A house. ", " și"], ["a\nb…"])) is t5.tokenizer
 
 
-def test_a_character_is_listed_as_rare_until_a_run_has_enough_of_it(tiny, tmp_path):
-    grown = grow_vocabulary(Tokenizer(tiny), texts(["a żat"] * 2000 + ["Łat 👍"]))
+def test_a_character_is_copied_in_translation_until_a_run_has_enough_of_it(tiny, tmp_path):
+    grown = grow_vocabulary(Tokenizer(tiny), texts(["a żat"] * 2000 + ["Łat 👍~"]))
     in_transformers(grown, tmp_path).save_pretrained(tmp_path)
-    assert Tokenizer(tmp_path).files.rare_characters == {"Ł", "👍"}
-    assert grow_vocabulary(grown, texts(["Łat"])).files.rare_characters == {"👍"}
+    assert Tokenizer(tmp_path).files.rare_characters == {"Ł", "👍", "~"}
+    for text, copied in {"żat Łat 👍": ["Łat", "👍"], "a ~": ["~"]}.items():
+        assert [text[start:end] for start, end in Alphabet(grown).unknown_spans(text)] == copied
+    assert grow_vocabulary(grown, texts(["Łat"])).files.rare_characters == {"👍", "~"}
 
 
 def test_tokens_that_the_user_added_keep_their_ids(tmp_path):
