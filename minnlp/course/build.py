@@ -25,6 +25,7 @@ from minnlp.errors import MinnlpError, MinnlpWarning
 
 # Packages that are named unlike their modules.
 DISTRIBUTIONS = {"yaml": "pyyaml", "google": "protobuf", "sklearn": "scikit-learn"}
+FIGURE, MODEL_ANSWERS = "figure.svg", "ANSWERS.md"
 TELLING_LINE = 45  # characters; a shorter line of a solution may stand elsewhere by chance
 
 
@@ -34,10 +35,11 @@ def build(assignment: Assignment, output: Path, seed: str, limits: Limits) -> No
         visible = record(assignment, key.solution, VISIBLE, with_tapes=True)
         verify(assignment, key.solution, visible)
         shared = checking_files(key.solution, visible) | {"README.md": handout(assignment)}
+        shared |= own_files(assignment, FIGURE)
         student = blanked(key.solution, assignment.exercises) | shared
         warn_of_leaks(assignment, key.solution, student)
         write_files(folder / "student", student)
-        write_files(folder / "solution", key.solution | shared)
+        write_files(folder / "solution", key.solution | shared | own_files(assignment, MODEL_ANSWERS))
         write_autograder(folder / ARCHIVE, key)
 
 
@@ -52,6 +54,11 @@ def new_folder(output: Path) -> Iterator[Path]:
         output.mkdir(exist_ok=True)
         for entry in Path(scratch).iterdir():
             entry.rename(output / entry.name)
+
+
+def own_files(assignment: Assignment, *files: str) -> Sources:
+    """Those of these files that the assignment's folder has."""
+    return {file: text for file in files if (text := assignment.text(file))}
 
 
 def checking_files(solution: Sources, visible: Recording) -> Sources:

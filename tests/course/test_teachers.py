@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -117,6 +118,17 @@ def test_a_faulty_declaration_gets_one_line(declared, tmp_path, capsys, file, ol
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
     assert not (tmp_path / "hw").exists()
+
+
+def test_the_figure_is_for_everyone_and_the_answers_are_for_the_teacher(declared, tmp_path):
+    (declared / "figure.svg").write_text("<svg/>\n")
+    (declared / "ANSWERS.md").write_text("Rosebud\n")
+    assert course("build", declared, "-o", tmp_path / "hw") == 0
+    assert [path.parent.name for path in sorted(tmp_path.glob("hw/*/figure.svg"))] == ["solution", "student"]
+    telling = [path for path in tmp_path.glob("hw/*/**/*.*") if b"Rosebud" in path.read_bytes()]
+    assert telling == [tmp_path / "hw/solution/ANSWERS.md"]
+    with zipfile.ZipFile(tmp_path / "hw" / ARCHIVE) as archive:
+        assert not any(b"Rosebud" in archive.read(name) for name in archive.namelist())
 
 
 def test_a_solution_in_the_handout_is_reported(declared, tmp_path, capsys):
