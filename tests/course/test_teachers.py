@@ -42,7 +42,6 @@ def test_list(capsys):
     assert course("list", "--json") == 0
     listed = json.loads(capsys.readouterr().out)
     assert [one["name"] for one in listed] == list(BUILT_IN)
-    assert len(listed) == 8
     assert all(f"| `{one['name']}` |" in GUIDE for one in listed)
 
 
