@@ -5,6 +5,7 @@ result. It never says what the result should be: that is recorded from the libra
 """
 
 import inspect
+import math
 import random
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -76,11 +77,16 @@ def unchanged(**inputs: Any) -> Iterator[None]:
 Check = Callable[[Case], object]
 
 
-def check(exercise: str) -> Callable[[Check], Check]:
-    """Marks a check of the named exercise. Its docstring tells the student what it looks for."""
+def check(exercise: str, weight: float = 1) -> Callable[[Check], Check]:
+    """Marks a check of the named exercise. Its docstring tells the student what it looks for.
+
+    An exercise's checks share its points in proportion to their weights.
+    """
+    if not (isinstance(weight, int | float) and 0 < weight < math.inf):
+        raise ValueError(f"a check of {exercise} has the weight {weight!r}, which is not a number above 0")
 
     def mark(function: Check) -> Check:
-        vars(function)["exercise"] = exercise
+        vars(function).update(exercise=exercise, weight=weight)
         return function
 
     return mark

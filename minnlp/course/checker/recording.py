@@ -33,6 +33,7 @@ class Expected:
     answers: list[Answer]  # by case
     calls: list[dict[str, Any]]  # to other exercises, with what they returned
     bugs: dict[str, list[Answer]] = field(default_factory=dict)  # a known bug, in words → its answers
+    weight: float = 1  # against the exercise's other checks; builds of minnlp 0.2.0 store none
 
 
 @dataclass(frozen=True)
