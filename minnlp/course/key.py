@@ -108,7 +108,8 @@ def record_check(assignment: Assignment, check: str, seed: str, others: list[Exe
     if not any(mismatch(answers[0], found) for found in answers):
         raise faulty(assignment, check, "has the same result in every case; draw its input from the case")
     about = " ".join((function.__doc__ or check.replace("_", " ")).split())
-    return Expected(function.exercise, check, about, [case.inputs for case in cases], answers, tape.calls)
+    inputs = [case.inputs for case in cases]
+    return Expected(function.exercise, check, about, inputs, answers, tape.calls, weight=function.weight)
 
 
 def record_bug(bug: Bug, expected: Expected, seed: str) -> None:

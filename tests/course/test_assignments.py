@@ -1,4 +1,4 @@
-"""What must hold for each of the eight assignments."""
+"""What must hold for each built-in assignment."""
 
 import ast
 import doctest
@@ -139,17 +139,6 @@ def test_every_bug_of_the_catalogue_fits_the_source():
         assert ast.dump(ast.parse(bug.plant(text))) != ast.dump(source.parse(text)), bug.name
     with pytest.raises(MinnlpError, match="should stand once"):
         replace(bug, right="no such code").plant(text)
-
-
-@pytest.mark.parametrize("name", ["attention", "cache", "internals"])
-def test_no_folder_gives_away_beam_search_or_brings_what_it_does_not_run(built, name):
-    for part in ("student", "solution"):
-        sources = sources_in(built(name) / part)
-        assert not [path for path in sources if re.match(r"mynlp/(translation|metrics|training)/", path)]
-        assert not [path for path, text in sources.items() if "candidates.sort" in text]
-        for file, function in [("naive.py", "beam_search"), ("constraints.py", "constrain")]:
-            if text := sources.get(f"mynlp/decoding/{file}"):
-                assert "is not in this assignment" in source.split_at_body(text, function, file)[1]
 
 
 @pytest.mark.parametrize("place", ["decoding/bean.py", "t5/", "t5/batch.py:pad"])

@@ -30,41 +30,10 @@ EDITS = {
         ),
         ("log_likelihood", "(emissions, lengths, chain)", "(emissions, lengths, chain).detach()", CUT),
     ],
-    "beam": [
-        ("constrain", "too_short, token]", "too_short, 1]", WRONG),
-        ("constrain", "return scores", "return scores.clone()", "not a copy"),
-        ("constrain", "if settings.min_new_tokens:", "elif settings.min_new_tokens:", WRONG),
-        ("BeamSearch.should_stop", "< settings.beams", "< 2", WRONG),
-    ],
-    "cache": [
-        ("naive_greedy", "== end", "== 1", WRONG),
-        ("PlainDecoder.admit", "return len(batch)", "waiting.popleft(); return len(batch)", CHANGED),
-        ("T5.decode", "), bias,", "), bias.detach(),", f"{CUT} the bias"),
-    ],
-    "attention": [
-        ("RMSNorm.scale", "x.square()", "x.detach().square()", f"{CUT} x"),
-        ("Attention.split_heads", "self.heads", "2", WRONG),
-        ("EncoderLayer.forward", "self.feed_forward_norm(x))", "self.feed_forward_norm(x)).detach()", CUT),
-        ("T5.encoder_states", "source_mask", "source_ids != PAD", WRONG),
-    ],
     "classifier": [("Network.forward", "self.bias", "self.bias.data", f"{CUT} bias")],
-    "training": [
-        ("shuffled_batches", "np.random.default_rng(seed)", "(np.random.seed(seed) or np.random)", "global"),
-        ("Updater.step", "peak_rate * rate", "self.peak_rates[0] * rate", WRONG),
-        ("Checkpoints.save", " if value is not None", "", "Error"),
-        ("Trainer.run", ".zero_grad()", "", WRONG),
-    ],
     "bleu": [
         ("brevity_penalty", ">= reference_length", ">= reference_length > 0", WRONG),
         ("Bleu.result", "self.constant", "0.1", WRONG),
-    ],
-    "internals": [
-        (
-            "read_stream",
-            "stream * final_gain(model, stream)",
-            "stream.mul_(final_gain(model, stream))",
-            CHANGED,
-        )
     ],
 }
 
