@@ -226,7 +226,7 @@ class Pipeline:
     # --- Embedding
 
     @overload
-    def embed(self, texts: str | Iterable[str]) -> Tensor: ...  # type: ignore[overload-overlap]
+    def embed(self, texts: str | Iterable[str]) -> Tensor: ...
     @overload
     def embed(self, texts: Iterable[list[str]]) -> list[Tensor]: ...
     def embed(self, texts: Any) -> Tensor | list[Tensor]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch import Tensor
 
+from minnlp.fast.batching import sorted_batches
 from minnlp.fast.precision import without_autocast
 from minnlp.fast.threads import in_threads
 from minnlp.t5.batch import pad
@@ -19,7 +20,7 @@ def span_vectors(model: T5, batch: Sequence[Pieces], threads: int = 1) -> Tensor
     """[spans, d_model]: the mean of the encoder's states over each span, without gradients."""
     device = model.embedding.weight.device
     means = SpanMeans(batch, model.config.d_model, device)
-    batches = list(sorted_batches(windows_of(batch), CPU_TOKENS if device.type == "cpu" else GPU_TOKENS))
+    batches = list(window_batches(windows_of(batch), CPU_TOKENS if device.type == "cpu" else GPU_TOKENS))
     threads = max(1, min(threads, len(batches)))
     runs = [(encode_padded(model, each) for each in batches[thread::threads]) for thread in range(threads)]
     for states, span_ids in in_threads(runs):
@@ -27,14 +28,8 @@ def span_vectors(model: T5, batch: Sequence[Pieces], threads: int = 1) -> Tensor
     return means.result()
 
 
-def sorted_batches(windows: Sequence[Pieces], tokens: int) -> Iterator[Sequence[Pieces]]:
-    """Longest first. A batch has at most so many tokens, with its padding, unless one window has more."""
-    waiting = sorted(windows, key=lambda window: -len(window.ids))
-    first = 0
-    while first < len(waiting):
-        size = max(1, tokens // len(waiting[first].ids)) if padding_allowed.get() else 1
-        yield waiting[first : first + size]
-        first += size
+def window_batches(windows: Sequence[Pieces], tokens: int) -> Iterator[list[Pieces]]:
+    return sorted_batches(windows, lambda window: len(window.ids), tokens, padding_allowed.get())
 
 
 @torch.no_grad()

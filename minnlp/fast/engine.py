@@ -173,15 +173,12 @@ class Engine:
     @without_autocast()
     def force(self, sources: Sequence[Sequence[int]], targets: Sequence[Sequence[int]]) -> list[list[float]]:
         """The log-probability of each token of each target."""
-        lengths = [len(source) + len(target) for source, target in zip(sources, targets, strict=True)]
-        batches, tokens = list(recording.batches_by_length(lengths)), sum(map(len, sources))
+        batches, tokens = list(recording.pair_batches(sources, targets)), sum(map(len, sources))
         if self._needs_own_modules() or self.device.type != "cpu":
             runs = [force_batches(self.hooked_model(tokens), None, sources, targets, batches)]
         else:
-            prepared, threads = (
-                self._prepare(tokens),
-                min(MOST_THREADS, torch.get_num_threads(), len(batches)),
-            )
+            prepared = self._prepare(tokens)
+            threads = min(MOST_THREADS, torch.get_num_threads(), len(batches))
             shares = [batches[thread::threads] for thread in range(threads)]
             runs = [
                 force_batches(prepared.optimised, prepared.head, sources, targets, share) for share in shares

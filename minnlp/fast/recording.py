@@ -12,6 +12,7 @@ from minnlp.decoding import scheduler
 from minnlp.decoding.model_interface import Decoder
 from minnlp.decoding.search import Search
 from minnlp.errors import UsageError, require
+from minnlp.fast.batching import sorted_batches
 from minnlp.t5.batch import pad, shift_right
 from minnlp.t5.config import Config
 from minnlp.t5.hooks import HookFunction, HookPoint, attach, padding_allowed
@@ -95,7 +96,7 @@ def forced_cross_attention(
     hooks, device = PatternHooks(heads), model.embedding.weight.device
     found: dict[int, Tensor] = {}
     with attach({point: after_edits(point, hooks.by_layer[layer]) for layer, point in points.items()}):
-        for batch in batches_by_length([len(a) + len(b) for a, b in zip(sources, targets, strict=True)]):
+        for batch in pair_batches(sources, targets):
             target_ids, _ = pad([targets[number] for number in batch], device)
             source = model.encode(*pad([sources[number] for number in batch], device))
             model.decode(shift_right(target_ids), source)
@@ -121,10 +122,7 @@ def after_edits(point: HookPoint, hook: HookFunction) -> HookFunction:
     return (lambda name, x: hook(name, edits(name, x))) if edits else hook
 
 
-def batches_by_length(lengths: list[int]) -> Iterator[list[int]]:
-    waiting = sorted(range(len(lengths)), key=lambda number: lengths[number], reverse=True)
-    first = 0
-    while first < len(waiting):
-        size = max(1, TOKENS_AT_ONCE // lengths[waiting[first]]) if padding_allowed.get() else 1
-        yield waiting[first : first + size]
-        first += size
+def pair_batches(sources: Sequence[Sequence[int]], targets: Sequence[Sequence[int]]) -> Iterator[list[int]]:
+    """The numbers of the pairs in each batch of a forced pass."""
+    lengths = [len(source) + len(target) for source, target in zip(sources, targets, strict=True)]
+    return sorted_batches(range(len(lengths)), lengths.__getitem__, TOKENS_AT_ONCE, padding_allowed.get())

@@ -66,8 +66,8 @@ def for_inference(model: T5, products: Mapping[str, Product]) -> T5:
         return None
 
     optimised = swap_modules(model, replacement_for)
-    for name, stack in [("encoder", model.encoder), ("decoder", model.decoder)]:
-        optimised = swap_at(optimised, f"{name}.position_bias.bucket", bucket_lookup(stack.position_bias))
+    for name, bias in [("encoder", model.encoder.position_bias), ("decoder", model.decoder.position_bias)]:
+        optimised = swap_at(optimised, f"{name}.position_bias.bucket", bucket_lookup(bias))
     return swap_at(optimised, "encoder_states", without_stored_bias(optimised))
 
 

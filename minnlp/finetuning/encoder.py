@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from minnlp.errors import MinnlpError, MinnlpWarning, require
-from minnlp.fast.encoding import sorted_batches
+from minnlp.fast.encoding import window_batches
 from minnlp.fast.engine import Engine
 from minnlp.fast.precision import without_autocast
 from minnlp.fast.swapping import swap_at
@@ -116,7 +116,7 @@ class TextEncoder(nn.Module):
         if sum(len(window.ids) for window in windows) <= most:
             means.add(*encode_packed(model, windows))
         else:  # memory holds the activations of one part at a time, so the backward pass computes them again
-            for part in sorted_batches(windows, most):
+            for part in window_batches(windows, most):
                 means.add(*checkpoint(encode_packed, model, part, use_reentrant=False))
         return means.result()
 

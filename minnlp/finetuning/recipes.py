@@ -33,9 +33,9 @@ class T5Recipe:
         rules = {
             "batch size must be 1 or more": self.batch_size >= 1,
             "dropout must be from 0 to below 1": 0 <= (self.dropout or 0) < 1,
-            f"vocabulary size must be from 1 to {MAX_VOCABULARY:,}": 1
-            <= self.vocabulary_size
-            <= MAX_VOCABULARY,
+            f"vocabulary size must be from 1 to {MAX_VOCABULARY:,}": (
+                1 <= self.vocabulary_size <= MAX_VOCABULARY
+            ),
             f"lora must be a rank from 1 to {MAX_RANK:,}, such as 16": self.lora is None
             or (type(self.lora) is int and 1 <= self.lora <= MAX_RANK),
             "LoRA adapts a pretrained model; leave it out to train from scratch": not (

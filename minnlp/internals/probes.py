@@ -92,8 +92,7 @@ def linear_probe(
         "give one target per prompt": outputs is None or len(outputs) == len(prompts),
         "held_out is between 0 and 1, and ridge is above 0": 0 < held_out < 1 and ridge > 0,
         "a probe needs two different labels to fit, and a held-out one": len(fitting) > 1 and bool(testing),
-        f"a probe tells up to {MOST_LABELS:,} labels apart, not {len(classes):,}": len(classes)
-        <= MOST_LABELS,
+        f"a probe takes up to {MOST_LABELS:,} labels, not {len(classes):,}": len(classes) <= MOST_LABELS,
     }
     require(rules)
 

@@ -69,9 +69,8 @@ class Replay:
     def most_copies(self, names: list[str]) -> int:
         """How many copies of the batch fit into one run with hooks at these names."""
         is_encoded = self.parts and all(map(leaves_source_alone, names))
-        by_source = (ENCODED_TOKENS_AT_ONCE if is_encoded else TOKENS_AT_ONCE) // self.batch.sources[
-            0
-        ].numel()
+        source_tokens = ENCODED_TOKENS_AT_ONCE if is_encoded else TOKENS_AT_ONCE
+        by_source = source_tokens // self.batch.sources[0].numel()
         return max(1, min(by_source, TOKENS_AT_ONCE // self.batch.targets[0].numel()))
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor, nn
 
+from minnlp.fast.batching import sorted_batches
 from minnlp.fast.swapping import identity, swap_at
 from minnlp.internals.examples import Example, Rows, reading
 from minnlp.internals.hooking import Hook, hooking, hooks_on
@@ -88,11 +89,7 @@ def in_batches(t5: "Pipeline", examples: Iterable[Example]) -> Iterator[Batch]:
     def length(example: Example) -> int:
         return max(len(example.source), len(example.target))
 
-    waiting = sorted(examples, key=length, reverse=True)
-    while waiting:
-        size = max(1, TOKENS_AT_ONCE // length(waiting[0]))
-        yield Batch(t5, waiting[:size])
-        del waiting[:size]
+    return (Batch(t5, batch) for batch in sorted_batches(examples, length, TOKENS_AT_ONCE))
 
 
 def frozen_model(t5: "Pipeline") -> T5:

@@ -103,7 +103,7 @@ class Adapter:
     @torch.no_grad()
     def merged_into(self, model: T5) -> T5:
         """A new model. It shares the weights that the adapter leaves alone."""
-        weights = {
+        weights: dict[str, Tensor] = {
             stored_name(name, model.config): weight
             for name, weight in model.named_parameters(remove_duplicate=False)
         }
@@ -130,8 +130,10 @@ class Adapter:
                     f"check base_model_name_or_path and lora_alpha in {ADAPTER}"
                 ) from error
         drop_copies(weights, self.folder)
-        sizes = {"tied_head": "lm_head.weight" not in weights, "vocab_size": len(weights["shared.weight"])}
-        return build_model(replace(model.config, **sizes), weights, self.folder)
+        is_tied, vocab_size = "lm_head.weight" not in weights, len(weights["shared.weight"])
+        return build_model(
+            replace(model.config, tied_head=is_tied, vocab_size=vocab_size), weights, self.folder
+        )
 
     def _scale(self, module: str, rank: int) -> float:
         """alpha / rank, or alpha / √rank for rank-stabilised LoRA. Some modules may have their own alpha."""

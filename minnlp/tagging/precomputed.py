@@ -24,6 +24,7 @@ class PrecomputedWindow:
         self.no_word = int(wanted.sum())  # a row of zeros, which stands beyond a sentence's ends
         product = unpacked(weight.permute(2, 0, 1).reshape(self.words * width, -1))
         self.terms = product(F.pad(features[wanted], (0, 0, 0, 1))).view(-1, width)  # a row for each place
+        assert window.convolution.bias is not None
         self.terms[:: self.words] += window.convolution.bias  # every window has one first place
 
     @classmethod

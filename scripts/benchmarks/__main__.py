@@ -23,6 +23,7 @@ BENCHMARKS = [
     "tagger",
     "metrics",
     "internals",
+    "patching",
     "explorer",
     "course",
     "commands",
