@@ -34,15 +34,18 @@ nav:
   - Training:
       - training.md
       - finetuning.md
+      - pretraining.md
       - classifier.md
       - tagging.md
   - Studying and teaching:
       - reading.md
       - internals.md
+      - experiments.md
       - explorer.md
       - studies.md
       - fast-path.md
       - proof.md
+      - testing.md
       - teaching.md
   - Reference:
       - api.md
