@@ -84,7 +84,8 @@ def test_a_cached_model_is_found_with_no_network_call(monkeypatch):
     monkeypatch.setattr(socket.socket, "connect", lambda *args: calls.append(args))
     monkeypatch.setattr(huggingface_hub, "snapshot_download", lambda *args, **_: calls.append(args))
     assert find_model("t5-small") == find_model("google-t5/t5-small") == folder
-    assert find_model(f"t5-small@{folder.name}") == folder or folder.name == "t5-small"
+    if folder.name != "t5-small":  # a copy under weights/ has no revision
+        assert find_model(f"t5-small@{folder.name}") == folder
     assert not calls
 
 

@@ -6,6 +6,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from minnlp import MinnlpError, Tagger, train_roles, train_tagger
+from minnlp.fast import engine
 from minnlp.tagging import fit
 from minnlp.tagging.roles import fit as roles_fit
 from tests.tagging import corpora
@@ -49,6 +50,7 @@ def task_on_meta(monkeypatch, tmp_path):
         monkeypatch.setattr(module, "choose_device", torch.device)
         monkeypatch.setattr(module, "check_and_train", hand_over)
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: torch.no_grad())  # meta has none
+    monkeypatch.setattr(engine, "fused_modules_agree", lambda _: True)  # it compares numbers
     return build
 
 

@@ -28,6 +28,9 @@ class Scripted:
     def encode(self, text, _):
         return self.tokenizer.encode(text)
 
+    def remember(self, _, compute):
+        return compute()
+
     def cross_attention(self, sources, targets, _):
         return [diagonal(len(source), len(target)) for source, target in zip(sources, targets, strict=True)]
 
