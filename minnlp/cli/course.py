@@ -1,8 +1,10 @@
-"""Assignments cut from minnlp's own source, with an autograder.
+"""Labs to lecture from, and assignments cut from minnlp's own source, with an autograder.
 
 examples:
   minnlp course list
+  minnlp course labs -o labs
   minnlp course build beam -o hw3
+  minnlp course build beam -o hw3 --notebook
   minnlp course grade hw3 --class submissions --csv grades.csv
   minnlp course bug roster.txt -o hunt
 """
@@ -14,25 +16,28 @@ import secrets
 import sys
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
 
 from minnlp.cli.actions import action_parsers
 from minnlp.course.assignment import BUILT_IN, DECLARATION, Assignment, load_assignment
 from minnlp.course.build import build
+from minnlp.course.classes import class_members
 from minnlp.course.gradebook import write_gradebook
 from minnlp.course.gradescope import ARCHIVE, read_key, results
 from minnlp.course.grading import Grade, Key, grade
+from minnlp.course.handed_in import AMBIGUOUS
 from minnlp.course.key import make_key
 from minnlp.course.limits import Limits
-from minnlp.course.submissions import AMBIGUOUS, class_members
 from minnlp.data.files import write_json
 from minnlp.errors import MinnlpError, UsageError, require
 
 ACTIONS = {
     "list": "show the assignments and their exercises",
+    "labs": "write the labs, as Jupyter notebooks",
     "build": "write the student's folder, the solution and the autograder",
-    "grade": "grade folders or zips",
+    "grade": "grade folders, zips or notebooks",
     "bug": "write each student a T5 with one bug to find",
 }
 
@@ -41,6 +46,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = action_parsers(parser, ACTIONS)
     actions["list"].add_argument("--json", action="store_true", help="print JSON")
     actions["build"].add_argument("name", metavar="NAME", help="one from `list`, or the folder of your own")
+    actions["build"].add_argument(
+        "--notebook", action="store_true", help="make the assignment one notebook, for Colab or Jupyter"
+    )
+    actions["labs"].add_argument(
+        "-o", "--output", required=True, type=Path, metavar="DIR", help="no file in it is overwritten"
+    )
     actions["bug"].add_argument(
         "roster", type=Path, metavar="ROSTER", help="a text file, a name on each line"
     )
@@ -63,9 +74,20 @@ def add_grading_arguments(parser: argparse.ArgumentParser) -> None:
     add("name", metavar="NAME", help="an assignment, or the folder that `build` or `bug` wrote")
     # With nargs="*", no option could stand between the name and the submissions.
     add(
-        "submissions", nargs="+", default=[], type=Path, metavar="SUBMISSION", help="a folder or zip"
+        "submissions",
+        nargs="+",
+        default=[],
+        type=Path,
+        metavar="SUBMISSION",
+        help="a folder, zip or notebook",
     ).required = False
-    add("--class", dest="whole_class", type=Path, metavar="DIR", help="or a folder with one for each student")
+    add(
+        "--class",
+        dest="whole_class",
+        type=Path,
+        metavar="DIR",
+        help="or a folder or zip of them, such as Canvas's",
+    )
     add("--json", action="store_true", help="print JSON, with a failing example for each reason")
     add("--csv", type=Path, metavar="FILE", help="also write a row per student")
     add(
@@ -75,7 +97,8 @@ def add_grading_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    {"list": run_list, "build": run_build, "grade": run_grade, "bug": run_bug}[args.action](args)
+    actions = {"list": run_list, "labs": run_labs, "build": run_build, "grade": run_grade, "bug": run_bug}
+    actions[args.action](args)
 
 
 def run_list(args: argparse.Namespace) -> None:
@@ -98,8 +121,16 @@ def run_list(args: argparse.Namespace) -> None:
         print(textwrap.indent(textwrap.fill(exercises, 88), " " * 12))
 
 
+def run_labs(args: argparse.Namespace) -> None:
+    from minnlp.course.labs.writing import write_labs
+
+    for path, is_current in write_labs(args.output).items():
+        print(path if is_current else f"{path} was kept as it is; delete it if you want a fresh copy")
+
+
 def run_build(args: argparse.Namespace) -> None:
-    build(chosen_assignment(args), args.output, chosen_seed(args), chosen_limits(args, Limits()))
+    assignment, limits = chosen_assignment(args), chosen_limits(args, Limits())
+    build(assignment, args.output, chosen_seed(args), limits, args.notebook)
     print(f"hand out only {args.output / 'student'}; upload {args.output / ARCHIVE} to Gradescope")
 
 
@@ -113,9 +144,13 @@ def run_bug(args: argparse.Namespace) -> None:
 
 
 def run_grade(args: argparse.Namespace) -> None:
-    paths = args.submissions + (class_members(args.whole_class) if args.whole_class else [])
+    with class_members(args.whole_class) if args.whole_class else nullcontext([]) as members:
+        grade_all(args.submissions + members, args)
+
+
+def grade_all(paths: list[Path], args: argparse.Namespace) -> None:
     rules = {
-        "there is nothing to grade; give folders or zips, or --class with a folder of them": bool(paths),
+        "there is nothing to grade; give submissions, or --class with a folder of them": bool(paths),
         "--results is for one submission; use --csv or --json for several": not args.results
         or len(paths) == 1,
         "--jobs must be 1 or more": args.jobs >= 1,

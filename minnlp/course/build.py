@@ -29,7 +29,7 @@ FIGURE, MODEL_ANSWERS = "figure.svg", "ANSWERS.md"
 TELLING_LINE = 45  # characters; a shorter line of a solution may stand elsewhere by chance
 
 
-def build(assignment: Assignment, output: Path, seed: str, limits: Limits) -> None:
+def build(assignment: Assignment, output: Path, seed: str, limits: Limits, notebook: bool = False) -> None:
     with new_folder(output) as folder:
         key = replace(make_key(assignment, seed), limits=limits)
         visible = record(assignment, key.solution, VISIBLE, with_tapes=True)
@@ -38,8 +38,15 @@ def build(assignment: Assignment, output: Path, seed: str, limits: Limits) -> No
         shared |= own_files(assignment, FIGURE)
         student = blanked(key.solution, assignment.exercises) | shared
         warn_of_leaks(assignment, key.solution, student)
+        solution = key.solution | shared
+        if notebook:
+            from minnlp.course.notebook import as_notebook, file_stem  # nbformat is slow to import
+
+            name = f"{file_stem(assignment)}.ipynb"
+            solution = {name: as_notebook(assignment, student, solution)} | own_files(assignment, FIGURE)
+            student = {name: as_notebook(assignment, student, student)}
         write_files(folder / "student", student)
-        write_files(folder / "solution", key.solution | shared | own_files(assignment, MODEL_ANSWERS))
+        write_files(folder / "solution", solution | own_files(assignment, MODEL_ANSWERS))
         write_autograder(folder / ARCHIVE, key)
 
 

@@ -27,7 +27,7 @@ def results(graded: Grade) -> dict[str, Any]:
         for mark in graded.exercises
     ]
     formats = dict.fromkeys(["output_format", "test_output_format", "test_name_format"], "text")
-    output = "Graded on other cases than those in your folder. Run pytest there to see inputs and results."
+    output = "Graded on other cases than those you were given. Run your own checks to see inputs and results."
     return {"score": graded.score, "output": output, **formats, "stdout_visibility": "hidden", "tests": tests}
 
 

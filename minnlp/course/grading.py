@@ -14,7 +14,7 @@ from minnlp.course.submissions import Submission, read_submission
 from minnlp.course.worker import Event, Job
 from minnlp.errors import MinnlpError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 had no weights, so all of its checks count equally
 OTHER_STARTER = (
     "These files do not name this build's starter. Work on another one can fail though it is right"
 )
@@ -36,7 +36,7 @@ class Key:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any], place: Path) -> "Key":
-        if stored.get("version") != FORMAT_VERSION:
+        if stored.get("version") not in (1, FORMAT_VERSION):
             raise MinnlpError(f"{place}: was built by another version of minnlp; grade with that version")
         recording = Recording.from_json(stored["recording"])
         return cls(stored["solution"], recording, Limits(**stored["limits"]), is_stored=True)
@@ -60,14 +60,14 @@ class Grade:
 
 
 def grade(key: Key, path: Path, name: str) -> Grade:
-    wanted = {exercise.path for exercise in key.recording.exercises}
-    submission = read_submission(path, wanted, key.solution)
+    submission = read_submission(path, key.recording.exercises, key.solution)
     marks = mark_all(key, submission)
-    is_foreign = submission.files and submission.starters != starters_of(key.solution.values())
+    is_work = submission.files or submission.has_package
+    is_foreign = is_work and submission.starters != starters_of(key.solution.values())
     if is_foreign and any(mark.reasons for mark in marks):  # the fault may not be the student's
         if not key.is_stored:
             raise MinnlpError(
-                f"{path}: not marked as made from this version's starter, so right answers could fail; run "
+                f"{name}: not marked as made from this version's starter, so right answers could fail; run "
                 "`minnlp course grade DIR ...`, where DIR is the folder that `course build` wrote for it"
             )
         marks = [with_note(mark, OTHER_STARTER) for mark in marks]
@@ -77,7 +77,7 @@ def grade(key: Key, path: Path, name: str) -> Grade:
 
 def mark_all(key: Key, submission: Submission, run: Runner = run_worker) -> list[Mark]:
     """One process serves a submission. If it has to be stopped, another takes up the exercises left."""
-    recording, problems = key.recording, submission.problems
+    recording, problems, notes = key.recording, submission.problems, submission.notes
     outcomes = {
         one.name: {"error": problems[one.path]} for one in recording.exercises if one.path in problems
     }
@@ -85,7 +85,7 @@ def mark_all(key: Key, submission: Submission, run: Runner = run_worker) -> list
         job = job_for(key, submission, left)
         outcomes |= outcomes_of(job, *run(job, key.limits))
     return [
-        with_note(mark(recording, one, outcomes[one.name]), submission.notes.get(one.path))
+        with_note(mark(recording, one, outcomes[one.name]), notes.get(one.name) or notes.get(one.path))
         for one in recording.exercises
     ]
 
@@ -113,15 +113,16 @@ def outcomes_of(job: Job, events: list[Event], reason: str) -> dict[str, Event]:
 
 
 def mark(recording: Recording, exercise: Exercise, outcome: Event) -> Mark:
-    """An exercise's checks share its points equally."""
+    """An exercise's checks share its points in proportion to their weights."""
     if "error" in outcome:
         return Mark(exercise.name, 0, exercise.points, [outcome["error"]], [])
     answers = [answer for answers in outcome["answers"].values() for answer in answers]
     if "error" in answers[0] and answers.count(answers[0]) == len(answers):  # one reason says it all
         return Mark(exercise.name, 0, exercise.points, [answers[0]["error"]], [])
     checks = recording.checks_of(exercise)
-    verdicts = [(expected.about, judge(expected, outcome["answers"][expected.check])) for expected in checks]
-    failures = [(about, failure) for about, failure in verdicts if failure]
-    score = round(exercise.points * (1 - len(failures) / len(checks)), 4)
-    reasons = [f"{failure.reason.rstrip('.')}. Expected: {about}" for about, failure in failures]
+    verdicts = [(expected, judge(expected, outcome["answers"][expected.check])) for expected in checks]
+    failures = [(expected, failure) for expected, failure in verdicts if failure]
+    lost = sum(expected.weight for expected, _ in failures) / sum(expected.weight for expected in checks)
+    score = round(exercise.points * (1 - lost), 4)
+    reasons = [f"{failure.reason.rstrip('.')}. Expected: {one.about}" for one, failure in failures]
     return Mark(exercise.name, score, exercise.points, reasons, [failure.example for _, failure in failures])

@@ -13,13 +13,16 @@ import psutil
 import pytest
 
 from minnlp.cli.main import main
+from minnlp.course.checker.recording import Exercise
+from minnlp.course.classes import class_members
 from minnlp.course.gradescope import ARCHIVE, read_key
 from minnlp.course.grading import grade
 from minnlp.course.source import split_at_body
-from minnlp.course.submissions import class_members, read_submission
+from minnlp.course.submissions import read_submission
 from minnlp.errors import MinnlpWarning
 
 BLEU, NGRAMS = "mynlp/metrics/bleu_score.py", "mynlp/metrics/ngrams.py"
+COUNT_NGRAMS = Exercise("metrics/ngrams.py", "count_ngrams", 1)
 IN_NGRAMS = {"ngram_totals", "count_ngrams"}
 
 
@@ -124,18 +127,17 @@ def test_partial_credit_and_a_class_in_one_csv(built, student, tmp_path, capsys)
     assert rows["'=SUM(1,2)"]["reasons"].startswith("clipped_matches: wrong in ")
     assert "cases. Expected: With several references" in rows["'=SUM(1,2)"]["reasons"]
     assert (rows["'=SUM(1,2)"]["clipped_matches"], rows["empty"]["clipped_matches"]) == ("1", "0")
-    assert "hand in a folder or a zip" in rows["007"]["reasons"]
+    assert "hand in a folder, a zip or a notebook" in rows["007"]["reasons"]
     assert "was not handed in" in rows["empty"]["reasons"]
     (example,) = grades["=SUM(1,2)"]["exercises"][2]["examples"]
     assert [line.split()[0] for line in example.splitlines()] == ["input", "expected", "actual", "so"]
 
 
 def test_nobody_in_a_class_is_passed_over_in_silence(tmp_path):
-    for name in ("ada.zip", "bo.tar.gz", "cy.ZIP", ".DS_Store"):
+    for name in ("ada.zip", "bo.tar.gz", "cy.ZIP", "di.ipynb", "ed.py", ".DS_Store"):
         (tmp_path / name).touch()
-    with pytest.warns(MinnlpWarning, match=r"zips: 'bo\.tar\.gz'$"):
-        assert [path.name for path in class_members(tmp_path)] == ["ada.zip", "cy.ZIP"]
-    assert "several zips" in read_submission(tmp_path, [NGRAMS], []).problems[NGRAMS]
+    with pytest.warns(MinnlpWarning, match=r"files: 'bo\.tar\.gz'$"), class_members(tmp_path) as members:
+        assert [path.name for path in members] == ["ada.zip", "cy.ZIP", "di.ipynb", "ed.py"]
 
 
 def test_a_second_copy_is_named(built, tmp_path, capsys):
@@ -198,7 +200,7 @@ def test_a_file_is_found_however_it_was_packed_and_saved(names, tmp_path):
     with zipfile.ZipFile(tmp_path / "one.zip", "w") as archive:
         for name in names:
             archive.writestr(name, "\ufeffword = 'ș'\r\n" if name == names[0] else "another file")
-    assert read_submission(tmp_path / "one.zip", [NGRAMS], []).files == {NGRAMS: "word = 'ș'\n"}
+    assert read_submission(tmp_path / "one.zip", [COUNT_NGRAMS], {}).files == {NGRAMS: "word = 'ș'\n"}
 
 
 @pytest.mark.parametrize(
@@ -215,7 +217,7 @@ def test_a_file_that_cannot_be_used_is_a_reason(files, problem, tmp_path):
     with zipfile.ZipFile(tmp_path / "one.zip", "w") as archive:
         for name, content in files.items():
             archive.writestr(name, content)
-    submission = read_submission(tmp_path / "one.zip", [NGRAMS], [])
+    submission = read_submission(tmp_path / "one.zip", [COUNT_NGRAMS], {})
     assert not submission.files
     assert problem in submission.problems[NGRAMS]
 
@@ -229,10 +231,10 @@ def without_minnlp(tmp_path):
     return {name: value for name, value in os.environ.items() if not name.startswith("PYTEST")} | extra
 
 
-@pytest.mark.skipif(os.name == "nt", reason="Gradescope runs Linux")
-def test_the_autograder_runs_in_gradescopes_layout(built, tmp_path):
+def run_autograder(build, tmp_path, files):
+    """Its results, in the folders that Gradescope makes."""
     root = tmp_path / "autograder"
-    with zipfile.ZipFile(built("attention") / ARCHIVE) as archive:
+    with zipfile.ZipFile(build / ARCHIVE) as archive:
         archive.extractall(root / "source")
         for script in ("setup.sh", "run_autograder"):
             assert archive.getinfo(script).external_attr >> 16 & 0o111
@@ -240,11 +242,17 @@ def test_the_autograder_runs_in_gradescopes_layout(built, tmp_path):
     Path(shutil.copy(root / "source/run_autograder", root)).chmod(0o755)
     (root / "results").mkdir()
     (root / "submission").mkdir()
-    model = (built("attention") / "solution/mynlp/t5/model.py").read_text(encoding="utf-8")
-    (root / "submission/model.py").write_text(model.replace("softmax(-1)", "softmax(-2)"), encoding="utf-8")
+    for name, text in files.items():
+        (root / "submission" / name).write_text(text, encoding="utf-8")
     subprocess.run([root / "run_autograder"], cwd=root, env=without_minnlp(tmp_path), check=True)
+    return json.loads((root / "results/results.json").read_bytes())
 
-    results = json.loads((root / "results/results.json").read_bytes())
+
+@pytest.mark.skipif(os.name == "nt", reason="Gradescope runs Linux")
+def test_the_autograder_runs_in_gradescopes_layout(built, tmp_path):
+    model = (built("attention") / "solution/mynlp/t5/model.py").read_text(encoding="utf-8")
+    wrong = {"model.py": model.replace("softmax(-1)", "softmax(-2)")}
+    results = run_autograder(built("attention"), tmp_path, wrong)
     assert results["score"] == sum(test["score"] for test in results["tests"]) == 18
     assert sum(test["max_score"] for test in results["tests"]) == 20
     assert results["output_format"] == results["test_output_format"] == "text"
@@ -253,7 +261,7 @@ def test_the_autograder_runs_in_gradescopes_layout(built, tmp_path):
     assert "softmax-over-queries" in failed["output"]
     assert "tensor(" not in failed["output"]
     assert {"torch", "psutil"} <= set(
-        (root / "source/requirements.txt").read_text().replace(">", " ").split()
+        (tmp_path / "autograder/source/requirements.txt").read_text().replace(">", " ").split()
     )
 
 

@@ -224,7 +224,7 @@ def test_a_starter_names_its_source_in_each_exercise_and_in_the_package(built, t
     write_files(tmp_path / "alone", {Path(path).name: key.solution[path]})
     write_files(tmp_path / "rewritten", key.solution | {path: "pass"})
     for folder in ("alone", "rewritten"):
-        assert read_submission(tmp_path / folder, [path], key.solution).starters == own != set()
+        assert read_submission(tmp_path / folder, exercises[:1], key.solution).starters == own != set()
 
     one, other = (
         {PACKAGE_FILE: "", "mynlp/given.py": text} for text in ("def tap(): ...", "def hook(): ...")
