@@ -1,0 +1,1 @@
+"""The labs. notebooks/ holds their text, in jupytext's percent format; they import data.py and tools.py."""
