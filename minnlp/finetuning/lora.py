@@ -32,6 +32,16 @@ class LowRank(nn.Module):
         return torch.addmm(self.frozen, self.b, self.a)
 
 
+def low_rank_changes(model: T5, rank: int) -> dict[str, LowRank]:
+    """Freeze the model, and make a change for each linear layer but the head, under the layer's name."""
+    model.requires_grad_(False)
+    return {
+        path: LowRank(module.weight, rank)
+        for path, module in model.named_modules()
+        if isinstance(module, nn.Linear) and module is not model.head
+    }
+
+
 class NewRows(nn.Module):
     """A frozen table whose last rows are trained. They share its memory, so the optimiser writes into it."""
 
@@ -51,12 +61,8 @@ class Lora(nn.Module):
     def __init__(self, model: T5, rank: int, first_new_row: int | None) -> None:
         """Freezes the model, apart from the rows of any pieces that were added to its vocabulary."""
         super().__init__()
-        self.config = model.requires_grad_(False).config
-        self.changes = {
-            path: LowRank(module.weight, rank)
-            for path, module in model.named_modules()
-            if isinstance(module, nn.Linear) and module is not model.head
-        }
+        self.config = model.config
+        self.changes = low_rank_changes(model, rank)
         self.layers = nn.ModuleList(self.changes.values())
         self.embedding = self.head = None
         if first_new_row is not None:

@@ -13,28 +13,43 @@ from random import Random
 
 from minnlp.t5.config import END
 
+Span = tuple[int, int]  # its first position, and the one after its last
+
 
 def corrupt_spans(
     ids: Sequence[int], sentinels: Sequence[int], random: Random, noise_density: float, mean_span: float
 ) -> tuple[list[int], list[int]]:
-    """A source in which a sentinel stands for each hidden span, and a target that lists those spans."""
+    """The source and the target for a text, with spans that are chosen at random."""
     hidden, spans = count_hidden(len(ids), noise_density, mean_span)
-    span_lengths = random_lengths(hidden, spans, random)
-    # A token or more stays between two spans, but the text may begin or end with a span. So two tokens are
-    # lent to the first and the last stretch, and then taken back.
-    kept_lengths = random_lengths(len(ids) - hidden + 2, spans + 1, random)
-    kept_lengths[0] -= 1
+    return replace_spans(ids, choose_spans(len(ids), hidden, spans, random), sentinels)
 
+
+def replace_spans(
+    ids: Sequence[int], spans: Sequence[Span], sentinels: Sequence[int]
+) -> tuple[list[int], list[int]]:
+    """A source in which a sentinel stands for each span, and a target that lists those spans."""
     source: list[int] = []
     target: list[int] = []
     place = 0
-    for number in range(spans):
-        span_start = place + kept_lengths[number]
-        span_end = span_start + span_lengths[number]
-        source += [*ids[place:span_start], sentinels[number]]
-        target += [sentinels[number], *ids[span_start:span_end]]
-        place = span_end
-    return [*source, *ids[place:], END], [*target, sentinels[spans], END]
+    for number, (start, end) in enumerate(spans):
+        source += [*ids[place:start], sentinels[number]]
+        target += [sentinels[number], *ids[start:end]]
+        place = end
+    return [*source, *ids[place:], END], [*target, sentinels[len(spans)], END]
+
+
+def choose_spans(length: int, hidden: int, spans: int, random: Random) -> list[Span]:
+    """So many spans, in order, that hide so many tokens of a text. Every such choice is equally likely."""
+    span_lengths = random_lengths(hidden, spans, random)
+    # A token or more stays between two spans, but the text may begin or end with a span. So two tokens are
+    # lent to the first and the last stretch, and then taken back.
+    kept_lengths = random_lengths(length - hidden + 2, spans + 1, random)
+    chosen, end = [], -1
+    for kept_length, span_length in zip(kept_lengths[:-1], span_lengths, strict=True):
+        start = end + kept_length
+        end = start + span_length
+        chosen.append((start, end))
+    return chosen
 
 
 def count_hidden(length: int, noise_density: float, mean_span: float) -> tuple[int, int]:
