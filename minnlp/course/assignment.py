@@ -15,7 +15,17 @@ from minnlp.data.text import read_lines
 from minnlp.errors import MinnlpError, UsageError
 
 FOLDER = Path(__file__).parent / "assignments"
-BUILT_IN = ("bleu", "classifier", "training", "tagger", "attention", "cache", "beam", "internals")
+BUILT_IN = (
+    "bleu",
+    "classifier",
+    "training",
+    "tagger",
+    "attention",
+    "cache",
+    "beam",
+    "internals",
+    "pretraining",
+)
 DECLARATION = "assignment.toml"
 KEYS = {"title": str, "forbidden": list, "withheld": list, "exercises": dict, "bugs": dict}
 ALWAYS_FORBIDDEN = ["minnlp", "transformers", "sacrebleu"]

@@ -11,7 +11,15 @@ from torch import Tensor
 
 from minnlp.course.assignment import FOLDER, Assignment, load_assignment
 from minnlp.course.bugs import Bug, catalogue
-from minnlp.course.build import checking_files, new_folder, write_autograder, write_files
+from minnlp.course.build import (
+    FIGURE,
+    MODEL_ANSWERS,
+    checking_files,
+    new_folder,
+    own_files,
+    write_autograder,
+    write_files,
+)
 from minnlp.course.checker.imports import Sources
 from minnlp.course.checker.judge import judge_alone
 from minnlp.course.checker.recording import Recording
@@ -51,7 +59,7 @@ def build_hunt(roster: dict[str, str], output: Path, seed: str) -> None:
     with new_folder(output) as folder:
         key = make_key(assignment, seed)
         visible = record(assignment, key.solution, VISIBLE, with_tapes=False)
-        shared = checking_files(key.solution, visible)
+        shared = checking_files(key.solution, visible) | own_files(assignment, FIGURE)
         text = assignment.text("handout.md").replace("{points}", f"{assignment.points:g}")
         shared["README.md"] = f"# {assignment.title}\n\n{text}"
         bugs = findable_bugs(assignment, key.solution, [visible, key.recording])
@@ -62,6 +70,7 @@ def build_hunt(roster: dict[str, str], output: Path, seed: str) -> None:
             save_tensors(sound, folder / "students" / own_folder / REFERENCE, {"seed": own_seed})
             rows.append([name, own_folder, bug.name, bug.at, first, bug.says, bug.right, bug.wrong])
         write_csv(folder / ANSWERS, rows)
+        write_files(folder, own_files(assignment, MODEL_ANSWERS))
         write_autograder(folder / ARCHIVE, key)
 
 

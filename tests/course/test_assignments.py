@@ -87,7 +87,7 @@ def test_the_starter_keeps_signatures_and_docstrings_and_no_more(built, name):
             "NotImplementedError",
         ]
     assert "minnlp" not in source.outside_packages(starter)
-    assert {path.suffix for path in (built(name) / "student").rglob("*.*")} == {
+    assert {path.suffix for path in (built(name) / "student").rglob("*.*")} - {".svg"} == {
         ".py",
         ".md",
         ".txt",

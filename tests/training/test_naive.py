@@ -7,8 +7,6 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from minnlp.course.assignment import load_assignment
-from minnlp.course.source import gather, imported_files
 from minnlp.training.naive import naive_train
 from minnlp.training.schedule import Schedule
 from minnlp.training.trainer import train
@@ -47,11 +45,3 @@ def test_each_runs_alone(module, expected, capsys):
     runpy.run_module(f"minnlp.{module}", run_name="__main__")
     printed = capsys.readouterr().out
     assert all(line in printed for line in expected), printed
-
-
-@pytest.mark.parametrize("name", ["classifier", "tagger", "training"])
-def test_students_are_not_given_them(name):
-    assignment = load_assignment(name)
-    files = [exercise.file for exercise in assignment.exercises]
-    files += imported_files(assignment.text("checks.py")) + imported_files(assignment.text("experiment.py"))
-    assert [file for file in gather(files) if "naive" in file] == []

@@ -9,8 +9,9 @@ from torch import Tensor, nn
 from minnlp.course.checker.case import Case, check
 from minnlp.course.checker.tensors import differentiable, fix_dropout, ids, randomised, tensor, tracked
 from minnlp.course.checker.tiny_t5 import TINY, padded_sources, tiny_t5
+from minnlp.decoding import naive
 from minnlp.t5 import model
-from minnlp.t5.cache import KeyValueCache
+from minnlp.t5.config import START
 
 HEADS, D_MODEL, D_HEAD = TINY.heads, TINY.d_model, TINY.d_head
 SUBLAYERS = ["self_attention.key.weight", "self_attention.output.weight", "feed_forward.down.weight"]
@@ -20,6 +21,16 @@ def memory(case: Case, batch: int, length: int) -> model.KeysValues:
     return model.KeysValues(
         tensor(case, batch, HEADS, length, D_HEAD), tensor(case, batch, HEADS, length, D_HEAD)
     )
+
+
+class StubCache:
+    """Holds one earlier token, and lays the new ones after it."""
+
+    def __init__(self, case: Case) -> None:
+        self.keys, self.values = memory(case, 1, 1)
+
+    def extend(self, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
+        return torch.cat([self.keys, keys], 2), torch.cat([self.values, values], 2)
 
 
 def is_float_tensor(value: object) -> bool:
@@ -40,7 +51,7 @@ def position_bias(case: Case, causal: bool) -> model.PositionBias:
 
 
 def buckets_of(case: Case, causal: bool) -> object:
-    offsets = torch.cat([ids(case, -14, -1, 1, 3), ids(case, 0, 14, 1, 3)])
+    offsets = torch.tensor([[*case.integers(2, -14, -2), -1], [0, 1, case.randint(2, 14)]])
     return case.call_pure(position_bias(case, causal).bucket, offsets)
 
 
@@ -58,14 +69,36 @@ def attend(case: Case, module: model.DotProduct) -> object:
     return forward(case, module, [], **inputs, bias=tensor(case, 1, heads, queries, keys))
 
 
-def decoder_layer(case: Case, cache: KeyValueCache | None, with_dropout: bool) -> object:
+def decoder_layer(case: Case, cache: StubCache | None, with_dropout: bool) -> object:
     layer, length = randomised(case, model.DecoderLayer(TINY)), case.turn(2, 1, 3)
     if with_dropout:
         fix_dropout(case, layer)
-    bias = tensor(case, 1, HEADS, length, length + (cache.length if cache else 0))
+    bias = tensor(case, 1, HEADS, length, length + (1 if cache else 0))
     source = {"source": memory(case, 1, 2), "source_bias": tensor(case, 1, 1, 1, 2)}
     x, weights = tensor(case, 1, length, D_MODEL), [*SUBLAYERS, "cross_attention.output.weight"]
     return forward(case, layer, weights, x=x, bias=bias, **source, cache=cache)
+
+
+def end_of(case: Case) -> int:
+    """Ordinary tokens run from 2 to 9."""
+    return case.turn(1, 10, 11, 10, 1)
+
+
+def scripted_greedy(case: Case, script: list[int], limit: int) -> object:
+    """The model is a stub that follows its script, if it is given the source and all tokens so far."""
+    source, start = ids(case, 2, 9, 3), case.turn(START, START, 3)
+    endless = script + [5] * limit  # for a loop that runs on too long
+
+    def model(source_ids: Tensor, decoder_ids: Tensor) -> Tensor:
+        so_far = [start, *endless][: decoder_ids.shape[-1]]
+        if source_ids.tolist() != [source.tolist()] or decoder_ids.tolist() != [so_far]:
+            raise ValueError(
+                "the model takes the source [1, source], and the start token with all output [1, target]"
+            )
+        return torch.eye(12)[None, endless[: len(so_far)]]
+
+    case.given(model=f"predicts {script} in turn", source=source, start=start, end=end_of(case), limit=limit)
+    return naive.naive_greedy(model, source, start, end_of(case), limit)
 
 
 @check("RMSNorm.scale")
@@ -77,7 +110,7 @@ def rescales(case: Case) -> object:
     return differentiable(case.call_pure(norm.scale, x), {"x": x})
 
 
-@check("distance_bucket")
+@check("distance_bucket", weight=3)
 def near_and_middling(case: Case) -> object:
     """Near distances are their own buckets, and the next ones share buckets that widen."""
     buckets, furthest = case.turn((8, 17), (16, 37), (32, 127))
@@ -119,7 +152,7 @@ def future_masked(case: Case) -> object:
     return bias_of(case, causal=True)
 
 
-@check("DotProduct.forward")
+@check("DotProduct.forward", weight=3)
 def mixes_values(case: Case) -> object:
     """Each query gets the mean of the values, weighted by the softmax of its scores."""
     return attend(case, model.DotProduct(TINY).eval())
@@ -174,7 +207,7 @@ def two_sublayers(case: Case) -> object:
     return forward(case, layer, SUBLAYERS, x=x, bias=bias)
 
 
-@check("DecoderLayer.forward")
+@check("DecoderLayer.forward", weight=3)
 def three_sublayers(case: Case) -> object:
     """Self-attention, cross-attention and feed-forward each add to x, in that order."""
     return decoder_layer(case, None, with_dropout=case.number > 5)
@@ -183,9 +216,7 @@ def three_sublayers(case: Case) -> object:
 @check("DecoderLayer.forward")
 def with_a_cache(case: Case) -> object:
     """With a cache, self-attention also sees the keys and values of earlier tokens."""
-    cache = KeyValueCache(*memory(case, 1, 5))
-    cache.length = case.randint(1, 2)
-    return decoder_layer(case, cache, with_dropout=False)
+    return decoder_layer(case, StubCache(case), with_dropout=False)
 
 
 @check("T5.encoder_states")
@@ -205,4 +236,17 @@ def memories_and_bias(case: Case) -> object:
     states = tracked(tensor(case, *mask.shape, D_MODEL))
     source = case.call_pure(tiny_t5(case).decoder.remember, states, mask)
     differentiable(source.memories[0].values, {"states": states})
-    return {"values": [each.values[:, 0] for each in source.memories], "bias": source.bias}
+    memories = [{"keys": each.keys[:, 0], "values": each.values[:, 0]} for each in source.memories]
+    return {"memories": memories, "bias": source.bias}
+
+
+@check("naive_greedy", weight=3)
+def until_the_end_token(case: Case) -> object:
+    """The output has no start token, and stops with the end token."""
+    return scripted_greedy(case, [*case.integers(case.size(2), 2, 9), end_of(case), 5, 5], limit=20)
+
+
+@check("naive_greedy")
+def until_the_limit(case: Case) -> object:
+    """Without an end token, the output has exactly `limit` tokens."""
+    return scripted_greedy(case, case.integers(7, 2, 9), limit=case.size(2))

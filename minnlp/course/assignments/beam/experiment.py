@@ -29,7 +29,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("english", nargs="?")
     parser.add_argument("german", nargs="?")
-    parser.add_argument("--lines", type=int, default=100)
+    parser.add_argument("--lines", type=int, default=50)
+    parser.add_argument("--beams", type=int, nargs="+", default=[1, 2, 4, 8])
     parser.add_argument("--length-penalty", type=float, default=1.0)
     args = parser.parse_args()
     english = list(islice(read_lines(args.english), args.lines)) if args.english else ALICE
@@ -40,7 +41,7 @@ if __name__ == "__main__":
     model, tokenizer = load_model(folder), Tokenizer(folder)
     sources = [tokenizer.encode(f"translate English to German: {line}") for line in english]
 
-    for beams in (1, 2, 4, 8):
+    for beams in args.beams:
         settings = Settings(beams=beams, length_penalty=args.length_penalty)
         kind = BeamSearch if beams > 1 else Search
         searches, began = [kind(source, settings, END) for source in sources], time.perf_counter()

@@ -1,42 +1,22 @@
 """Each check runs one exercise on a random input. What it should return was recorded from the solution."""
 
 from collections import deque
+from dataclasses import replace
 
 import torch
-from torch import Tensor
 
 from minnlp.course.checker.case import Case, check, demand
-from minnlp.course.checker.tensors import differentiable, ids, tensor
+from minnlp.course.checker.tensors import tensor
 from minnlp.course.checker.tiny_t5 import TINY, padded_sources, tiny_t5
-from minnlp.decoding import naive
 from minnlp.decoding.search import Hypothesis, Search
 from minnlp.decoding.settings import Settings
 from minnlp.t5.cache import KeyValueCache
-from minnlp.t5.cached_decoder import PlainDecoder
-
-START = 0
+from minnlp.t5.cached_decoder import PlainDecoder, cache_bytes_per_token
 
 
 def end_of(case: Case) -> int:
     """Ordinary tokens run from 2 to 9."""
     return case.turn(1, 10, 11, 10, 1)
-
-
-def scripted_greedy(case: Case, script: list[int], limit: int) -> object:
-    """The model is a stub that follows its script, if it is given the source and all tokens so far."""
-    source, start = ids(case, 2, 9, 3), case.turn(START, START, 3)
-    endless = script + [5] * limit  # for a loop that runs on too long
-
-    def model(source_ids: Tensor, decoder_ids: Tensor) -> Tensor:
-        so_far = [start, *endless][: decoder_ids.shape[-1]]
-        if source_ids.tolist() != [source.tolist()] or decoder_ids.tolist() != [so_far]:
-            raise ValueError(
-                "the model takes the source [1, source], and the start token with all output [1, target]"
-            )
-        return torch.eye(12)[None, endless[: len(so_far)]]
-
-    case.given(model=f"predicts {script} in turn", source=source, start=start, end=end_of(case), limit=limit)
-    return naive.naive_greedy(model, source, start, end_of(case), limit)
 
 
 def filled_cache(case: Case, rows: int, length: int, heads: int = 1, d_head: int = 1) -> KeyValueCache:
@@ -70,16 +50,23 @@ def waiting_searches(case: Case, count: int) -> deque[Search]:
     )
 
 
-@check("naive_greedy")
-def until_the_end_token(case: Case) -> object:
-    """The output has no start token, and stops with the end token."""
-    return scripted_greedy(case, [*case.integers(case.size(2), 2, 9), end_of(case), 5, 5], limit=20)
+@check("cache_bytes_per_token")
+def keys_and_values_of_every_layer(case: Case) -> object:
+    """A token has a key and a value in every head of every decoder layer."""
+    sizes = dict(zip(["decoder_layers", "heads", "d_head"], case.sample(range(2, 12), 3), strict=True))
+    case.given(**sizes, bytes_per_number=(width := case.turn(4, 2, 1)))
+    return cache_bytes_per_token(replace(TINY, **sizes), width)
 
 
-@check("naive_greedy")
-def until_the_limit(case: Case) -> object:
-    """Without an end token, the output has exactly `limit` tokens."""
-    return scripted_greedy(case, case.integers(7, 2, 9), limit=case.size(2))
+@check("Search.has_ended")
+def end_token_or_limit(case: Case) -> object:
+    """A hypothesis ends with the end token, or on reaching the limit. The result lists five such calls."""
+    limit, end = case.randint(4, 7), end_of(case)
+    words = tuple(case.integers(limit, 2, 9))
+    outputs = case.sample([words, words[1:], words[:1], (*words[2:], end), (end,)], 5)
+    case.given(limit=limit, end=end, ids=outputs)
+    search = Search([5, end], Settings(max_new_tokens=limit), end)
+    return [bool(search.has_ended(Hypothesis(output, -1.0))) for output in outputs]
 
 
 @check("Search.advance")
@@ -121,7 +108,7 @@ def rows_leave_swap_and_fork(case: Case) -> object:
     return {"shape": list(selected.shape), "filled part": selected[:, :, : cache.length]}
 
 
-@check("KeyValueCache.positions")
+@check("KeyValueCache.positions", weight=7)
 def after_the_cached_tokens(case: Case) -> object:
     """The count includes the new tokens, which stand after the cached ones. The cache stays as it is."""
     cache = filled_cache(case, 1, case.randint(1, 40))
@@ -129,33 +116,12 @@ def after_the_cached_tokens(case: Case) -> object:
     return {"returned": case.call(cache.positions, case.turn(1, 2, 3)), "length afterwards": cache.length}
 
 
-@check("T5.decode")
-def without_caches(case: Case) -> object:
-    """With no caches, the ids are the whole target from position 0."""
-    model = tiny_t5(case)
-    case.given(decoder_ids=(decoder_ids := ids(case, 0, 8, 1, case.size(2))))
-    with torch.no_grad():
-        source = model.encode(*padded_sources(case, 1, 3))
-    weights = {"the embedding": model.embedding.weight, "the bias": model.decoder.position_bias.table.weight}
-    return differentiable(model.decode(decoder_ids, source), weights)
-
-
-@check("T5.decode")
-def with_a_mask(case: Case) -> object:
-    """A mask, if there is one, is applied to the position bias."""
-    model, length = tiny_t5(case), case.size(2)
-    case.given(decoder_ids=(decoder_ids := ids(case, 0, 8, 1, length)))
-    case.given(mask=(mask := torch.eye(length, dtype=torch.bool)[None]))
-    return model.decode(decoder_ids, model.encode(*padded_sources(case, 1, 3)), mask=mask)
-
-
-@check("T5.decode")
-def continuing_caches(case: Case) -> object:
-    """With caches, the new tokens stand at the positions after the cached ones."""
-    decoder = decoder_midway(case, 1)
-    case.given(decoder_ids=(decoder_ids := ids(case, 0, 8, 1, case.turn(1, 1, 2))))
-    hidden = decoder.model.decode(decoder_ids, decoder.source, decoder.caches)
-    return {"returned": hidden, "cache lengths": [cache.length for cache in decoder.caches]}
+@check("KeyValueCache.positions")
+def on_the_device_of_the_cache(case: Case) -> object:
+    """The positions are on the cache's device. Torch's "meta" device stands in for a GPU."""
+    cache = KeyValueCache(*torch.empty(2, 1, 1, 99, 1, device="meta"))
+    _, positions = case.call(cache.positions, case.randint(1, 99))
+    return {"device": positions.device.type, "shape": list(positions.shape)}
 
 
 @check("PlainDecoder.admit")
@@ -163,8 +129,9 @@ def encodes_a_batch(case: Case) -> object:
     """An empty decoder encodes as many searches as fit. One that has rows takes none, and stays as it is."""
     decoder = decoder_midway(case, 1)
     decoder.max_rows, decoder.origins = case.turn(2, 3), case.turn([], [], [], [0])
-    case.given(origins=decoder.origins, batch_size=decoder.max_rows)
+    case.given(origins=decoder.origins, batch_size=f"{decoder.max_rows} for the first search")
     waiting = waiting_searches(case, case.turn(2, 4, 3))
+    decoder.batch_size = lambda longest: decoder.max_rows if longest is waiting[0] else 1  # type: ignore[method-assign]
     before, returned = list(waiting), decoder.admit(waiting)
     demand(list(waiting) == before, "waiting was changed; leave it as it is")
     source = {

@@ -29,7 +29,7 @@ LIMIT = 128
 
 
 def cached(model: T5, sources: list[list[int]]) -> list[list[int]]:
-    searches = [Search(source, Settings(max_new_tokens=LIMIT), END) for source in sources]
+    searches = [Search(source, Settings(max_new_tokens=LIMIT, scores=False), END) for source in sources]
     for _ in scheduler.run(PlainDecoder(model, memory=2**30, max_rows=64), searches):
         pass
     return [list(search.finished[0].ids) for search in searches]

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from minnlp.course.checker.case import Case, check, unchanged
+from minnlp.course.checker.case import Case, check, demand, unchanged
 from minnlp.course.checker.tensors import tensor
 from minnlp.course.checker.tiny_t5 import TINY, tiny_t5
 from minnlp.internals import alignment, edits, gradients, lenses, sweeps
@@ -27,7 +27,8 @@ def words(case: Case, lengths: list[int]) -> list[alignment.Word]:
 
 
 def shifting(case: Case, name: str, **where: list[int]) -> edits.Edit:
-    def change(name: str, x: Tensor, start: int) -> Tensor:
+    def change(own_name: str, x: Tensor, start: int) -> Tensor:
+        demand(own_name == name, "self.change takes the value's name, x and start")
         return x + 10 * (start + 1)
 
     case.given(change="adds 10 * (start + 1)", where=where)
@@ -76,6 +77,7 @@ def shares_of_the_logit(case: Case) -> object:
 def by_word(case: Case) -> object:
     """Attention is summed over heads and over each pair of words' tokens; each row is then scaled to 1."""
     patterns = tensor(case, case.turn(1, 2), 4, 4).abs() + 0.1
+    patterns /= case.turn(1, 1, 100)  # as when most attention goes to tokens of no word
     return case.call_pure(
         alignment.word_weights, patterns, *(words(case, case.sample([1, 2], 2)) for _ in range(2))
     )
@@ -129,10 +131,12 @@ def change_times_gradient(case: Case) -> object:
 
 @check("Line.slopes")
 def gradient_along_the_line(case: Case) -> object:
-    """Entry [point, t, s] is the gradient of token t's log-probability at source s, dot its direction."""
+    """Entry [point, t, s] is the gradient of score t at source token s, dot its direction."""
     model = tiny_t5(case, decoder_layers=1)
     t5: Any = SimpleNamespace(read_only_model=model, differentiable_model=lambda: model, device="cpu")
     example = Example(case.integers(3, 1, 8), case.integers(2, 1, 8))
     case.given(source=example.source, target=example.target)
-    line = gradients.Line(t5, example, tensor(case, TINY.d_model))
+    metric = case.turn(None, None, lambda logits: logits[:, 2].sum())
+    case.given(scores="one: the sum of token 2's logits" if metric else "the target's log-probabilities")
+    line = gradients.Line(t5, example, tensor(case, TINY.d_model), metric)
     return case.call(line.slopes, case.turn([1.0], [case.real(0.1, 0.5), 0.75]))

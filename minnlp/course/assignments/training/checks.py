@@ -1,5 +1,6 @@
 """Each check runs one exercise on a random input. What it should return was recorded from the solution."""
 
+import copy
 import json
 import math
 import pickle
@@ -16,11 +17,12 @@ import numpy as np
 import torch
 from safetensors.torch import load, save_file
 from torch import Tensor, nn
+from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from minnlp.course.checker.case import Case, check, demand
-from minnlp.course.checker.tensors import randomised, tensor
+from minnlp.course.checker.tensors import ids, randomised, tensor
 from minnlp.processes import Processes
-from minnlp.training import task, trainer
+from minnlp.training import naive, task, trainer
 from minnlp.training.checkpoints import FORMAT_VERSION, Checkpoints
 from minnlp.training.history import Progress
 from minnlp.training.optimizer import Updater
@@ -60,6 +62,25 @@ class Toy(task.Task):
 def settings_of(case: Case, **chosen: Any) -> TrainingSettings:
     case.given(**chosen)
     return TrainingSettings(seed=case.randrange(10**6), precision="fp32", **chosen)
+
+
+def naive_run(
+    case: Case, sizes: list[int], accumulate: int, clip: float = 99.0, model: nn.Linear | None = None
+) -> dict[str, Any]:
+    """Train a classifier on batches of these sizes, and note what the optimiser finds at each step."""
+    model, learning_rate = model or randomised(case, nn.Linear(2, 3)).train(), case.real(0.1, 0.5)
+    batches = [(tensor(case, size, 2), ids(case, 0, 2, size)) for size in sizes]
+    case.given(weight=model.weight, bias=model.bias, batches=batches)
+    case.given(accumulate=accumulate, learning_rate=learning_rate, clip=clip)
+    gradients, rates = [], []
+
+    def note(optimizer: torch.optim.Optimizer, *_: object) -> None:
+        gradients.append(copy.deepcopy(model.weight.grad))
+        rates.append(optimizer.param_groups[0]["lr"])
+
+    with register_optimizer_step_pre_hook(note):
+        losses = naive.naive_train(model, batches, accumulate, learning_rate, clip)
+    return {"returned": losses, "gradients": gradients, "learning rates": rates, "weight": model.weight}
 
 
 def steps_from(case: Case, start: int) -> object:
@@ -137,10 +158,19 @@ def step_log(case: Case, loss: float, norm: float) -> object:
 class Stubs:
     """Stands for the checkpoints, the callbacks and take_step, and logs what they are told."""
 
-    def __init__(self, start: int, last_step: int, bad_step: int) -> None:
+    def __init__(self, loop: trainer.Trainer, start: int, last_step: int, bad_step: int) -> None:
+        self.loop = loop
         self.start, self.last_step, self.bad_step, self.step = start, last_step, bad_step, start
         self.log: list[object] = []
         self.display = SimpleNamespace(close=lambda: None)
+
+    def checkpoints(self, run_folder: Path, model: nn.Module, optimizer: torch.optim.Optimizer) -> "Stubs":
+        demand(
+            (run_folder, model, optimizer)
+            == (Path("run"), self.loop.task.model, self.loop.updater.optimizer),
+            "Checkpoints takes the folder, the task's model and the updater's optimiser",
+        )
+        return self
 
     def latest_step(self) -> int:
         return self.start
@@ -149,7 +179,13 @@ class Stubs:
         self.log.append({"load": step})
         return Progress(step)
 
-    def callbacks(self, schedule: Schedule, progress: Progress, *_: object, **__: object) -> "Stubs":
+    def callbacks(
+        self, schedule: Schedule, progress: Progress, checkpoints: object, stop: StopRequest, is_main: bool
+    ) -> "Stubs":
+        demand(
+            (schedule, checkpoints, stop, is_main) == (self.loop.schedule, self, self.loop.stop, True),
+            "Callbacks takes self.schedule, the progress, the checkpoints, self.stop and is_main=True",
+        )
         self.log.append({"callbacks' progress.step": progress.step})
         return self
 
@@ -174,16 +210,51 @@ class Stubs:
 
 
 def run_log(case: Case, start: int = 0, last_step: int = 99, bad_step: int = 99) -> object:
-    stubs, toy, returned = Stubs(start, last_step, bad_step), Toy(case), None
+    toy, returned = Toy(case), None
     case.given(latest_checkpoint=start, callbacks_stop_after=last_step, loss_is_nan_at=bad_step)
     loop: Any = trainer.Trainer(toy, settings_of(case, epochs=2, accumulate=3), Processes(), StopRequest())
+    stubs = Stubs(loop, start, last_step, bad_step)
     loop.take_step = stubs.take_step
     toy.model.weight.grad = torch.ones(1, 2)  # left over from before the run
-    patches: dict[str, Any] = {"Checkpoints": lambda *_, **__: stubs, "Callbacks": stubs.callbacks}
+    patches: dict[str, Any] = {"Checkpoints": stubs.checkpoints, "Callbacks": stubs.callbacks}
     with patch.multiple(trainer, **patches), suppress(FloatingPointError):
         returned = loop.run(Path("run"))
     state = {"model in training mode": toy.model.training, "gradients cleared": is_cleared(toy.model)}
     return {"log": stubs.log, "returned": returned, **state}
+
+
+@check("naive_train", weight=2)
+def accumulates(case: Case) -> object:
+    """A step follows the mean loss over all examples of its batches. The result shows a single step."""
+    run = naive_run(case, case.turn([2], [1, 3], [3, 1, 2]), accumulate=3)
+    return {"returned": run["returned"], "gradients": run["gradients"]}
+
+
+@check("naive_train", weight=2)
+def clips(case: Case) -> object:
+    """All gradients together are shortened to the norm `clip` if they are longer, and left alone if not."""
+    return naive_run(case, [1], accumulate=1, clip=case.turn(0.05, 5.0, 0.3))["gradients"]
+
+
+@check("naive_train")
+def decays(case: Case) -> object:
+    """The learning rate falls linearly, step by step. A short last step counts as a step."""
+    return naive_run(case, [1] * case.size(3), accumulate=case.turn(1, 2))["learning rates"]
+
+
+@check("naive_train", weight=2.5)
+def step_after_step(case: Case) -> object:
+    """Each step takes its own batches, starts from no gradient, and lets AdamW update the weights."""
+    return naive_run(case, case.integers(case.turn(2, 3, 5), 1, 3), case.turn(1, 2, 2), case.turn(99.0, 0.4))
+
+
+@check("naive_train", weight=0.5)
+def a_used_model(case: Case) -> object:
+    """The model may come in eval mode, with old gradients, and with a weight that the loss does not use."""
+    model = randomised(case, nn.Linear(2, 3))
+    model.weight.grad, model.unused = torch.ones(3, 2), nn.Parameter(torch.ones(1))
+    gradients = naive_run(case, [1], accumulate=1, clip=0.1, model=model)["gradients"]
+    return {"gradients": gradients, "in training mode": model.training}
 
 
 @check("shuffled_batches")
@@ -251,7 +322,7 @@ def clipping(case: Case) -> object:
     return two_updates(case, clip=case.turn(0.1, 50.0, 1.0))
 
 
-@check("Trainer.take_step")
+@check("Trainer.take_step", weight=3)
 def seeds_accumulates_and_updates(case: Case) -> object:
     """Dropout is seeded, the gradients are accumulated, and the updater gets their count, norm and rate."""
     return step_log(case, case.real(1, 9), case.real(1, 9))
@@ -263,13 +334,16 @@ def not_finite(case: Case) -> object:
     return step_log(case, *case.turn((1.0, math.inf), (math.inf, 1.0), (1.0, math.nan), (1.0, 1.0)))
 
 
-@check("Checkpoints.save")
+@check("Checkpoints.save", weight=3)
 def all_that_a_run_needs(case: Case) -> object:
     """The two files hold the weights, the optimiser's state and the progress."""
     with new_checkpoints(case) as checkpoints:
         step = case.randint(1, 99)
         for weight in checkpoints.model.parameters():
             checkpoints.optimizer.state[weight] = adam_state(case, weight.shape, step) | {"unused": None}
+        if case.turn(False, True):  # as it does from the second checkpoint on
+            checkpoints.folder.mkdir()
+        case.given(folder_exists=checkpoints.folder.exists())
         case.call(checkpoints.save, Progress(step, case.real(1, 9)))
         tensors, progress = (checkpoints.folder / f"step-{step}.{kind}" for kind in ("safetensors", "json"))
         return load(tensors.read_bytes()) | json.loads(progress.read_bytes())
@@ -312,13 +386,13 @@ def restores_everything(case: Case) -> object:
         }
 
 
-@check("Trainer.run")
+@check("Trainer.run", weight=2)
 def a_new_run(case: Case) -> object:
     """Each step of the schedule is taken, and the callbacks are told of it."""
     return run_log(case)
 
 
-@check("Trainer.run")
+@check("Trainer.run", weight=3)
 def a_resumed_run(case: Case) -> object:
     """The latest checkpoint is loaded, and the run goes on from its step as if nothing had happened."""
     return run_log(case, start=case.turn(3, 1, 2))
