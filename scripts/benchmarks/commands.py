@@ -43,7 +43,7 @@ class Row(NamedTuple):
             provide(turn, self.needs)
         scales = [bench.options.scale] if bench.options.scale else SCALES
         for scale in scales if self.small else [1]:
-            contestants = {"minnlp, command": command(self.command.format(n=scale))}
+            contestants = {"minnlp, command": command(self.command.format(n=scale))} if self.command else {}
             if self.python and not bench.options.no_python:
                 contestants["minnlp, Python"] = call(time_python, self.setup, self.python.format(n=scale))
             bench.compare(f"{name}, {scale} times {self.small}" if self.small else name, contestants)
@@ -61,6 +61,13 @@ ROWS = {
         "t5.translate(lines('paragraphs{n}.txt'), to='fr')",
         T5,
     ),
+    "translate-document": Row(
+        "6 paragraphs in Markdown",
+        "translate -i page{n}.md --to fr -o out",
+        "t5.translate_file('page{n}.md', out, to='fr')",
+        T5,
+    ),
+    "embed": Row("33 lines of Alice", "", "t5.embed(lines('alice{n}.txt')[::10])", T5),
     "generate": Row(
         "8 prompts, 2 beams",
         "generate -i prompts{n}.txt --beams 2 --json -o out",
@@ -78,6 +85,19 @@ ROWS = {
         "16 German pairs",
         "finetune --train de{n}.txt en{n}.txt --from de --to en -o out",
         "minnlp.finetune(zip(lines('de{n}.txt'), lines('en{n}.txt')), out, source='de', to='en')",
+    ),
+    "finetune-lora": Row(
+        "16 German pairs", "finetune --train de{n}.txt en{n}.txt --from de --to en --lora 16 -o out"
+    ),
+    "pretrain": Row(
+        "330 lines of Alice, from scratch", "pretrain alice{n}.txt --preset scratch --epochs 1 -o out"
+    ),
+    "classifier-t5": Row(
+        "100 GUM sentences, frozen", "classifier train few-genres{n}.csv --preset t5 --freeze -o out"
+    ),
+    "tagger-t5": Row(
+        "100 GUM sentences, frozen, 1 epoch",
+        "tagger train gum{n}.conllu --preset t5 --freeze --epochs 1 -o out",
     ),
     "classifier-train": Row(
         "1,000 GUM sentences, by genre",
@@ -144,6 +164,8 @@ ROWS = {
     ),
     "course-list": Row("", "course list"),
     "course-build": Row("", "course build bleu --seed 1 -o out"),
+    "course-notebook": Row("", "course build bleu --seed 1 --notebook -o out"),
+    "course-labs": Row("", "course labs -o out"),
     "course-grade": Row("1 submission", "course grade course --class class{n}", needs=COURSE),
 }
 
@@ -169,6 +191,7 @@ def write_inputs(bench: Bench) -> None:
     sources = {  # a name: the size of the small input, and all that there is
         "alice.txt": (330, alice),
         "paragraphs.txt": (6, prose),
+        "page.md": (6, [f"## Part {number}\n\n> {text}\n" for number, text in enumerate(prose, 1)]),
         "prompts.txt": (8, [f"summarize: {paragraph}" for paragraph in prose]),
         "online.txt": (300, list(read_lines(systems / "newstest2017.online-A.0.en-de"))),
         "lium.txt": (300, list(read_lines(systems / "newstest2017.LIUM-NMT.4900.en-de"))),
@@ -176,6 +199,7 @@ def write_inputs(bench: Bench) -> None:
         "de.txt": (16, list(read_lines(corpus("wmt14/newstest2014.en-de.de")))),
         "en.txt": (16, list(read_lines(corpus("wmt14/newstest2014.en-de.en")))),
         "genres.csv": (1000, list(genres(gum))),
+        "few-genres.csv": (100, list(genres(gum))),
         "gum.conllu": (100, gum),
         "roles.conllu": (50, blocks(corpus("up_english_ewt/en_ewt-up-test.conllu.gz"))),
     }
