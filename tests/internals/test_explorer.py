@@ -334,6 +334,15 @@ def test_markup_stays_text_in_several_frames_of_a_notebook(page, show):
     assert "at step 2" in second.locator(".readout").inner_text() and "#" not in tab.url
 
 
+def test_lines_are_drawn_when_the_first_layout_comes_late(page, show):
+    """As it does for a frame in JupyterLab."""
+    hiding = '<style id="hiding">body { display: none !important } html { height: 100vh }</style></head>'
+    tab = show(page.only("search").html().replace("</head>", hiding, 1), ready="html")
+    assert tab.locator('.links path[d^="M 0 0"]').count()
+    tab.evaluate("hiding.remove()")
+    tab.wait_for_selector('.links path:not([d^="M 0 0"])', state="attached", timeout=5000)
+
+
 def test_a_sample_shows_its_own_token_however_unlikely(t5):
     with pytest.warns(MinnlpWarning, match="cut off at 3 tokens"):
         findings = explore(t5, PROMPT, sample=True, seed=0, temperature=50.0, max_new_tokens=3).findings

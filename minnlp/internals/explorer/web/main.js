@@ -54,3 +54,12 @@ followAddress();
 rebuild();
 addEventListener("keydown", onKey);
 addEventListener("resize", rebuild);
+// A notebook's frame may get its first layout only after this script has run, and no resize event says so.
+if (!document.body.offsetWidth) {
+  const watcher = new ResizeObserver(() => {
+    if (!document.body.offsetWidth) return;
+    watcher.disconnect();
+    rebuild();
+  });
+  watcher.observe(document.body);
+}
