@@ -25,7 +25,7 @@ rows = data.labelled_texts(DATA)[:ROWS]
 fifth = len(rows) // 5
 test, valid, train = rows[:fifth], rows[fifth : 2 * fifth], rows[2 * fifth :]
 for text, label in train[:4]:
-    print(f"{label:>10}: {text[:90]}")
+    print(f"{label:>10}: {text[:75]}")
 bars(dict(Counter(label for _, label in train).most_common()), "training texts", digits=0)
 
 # %% [markdown]
@@ -79,7 +79,7 @@ mistakes = [
     if found.label != label
 ]
 for probability, found, label, text in sorted(mistakes, reverse=True)[:5]:
-    print(f"{probability:.0%} sure of {found}, but it is {label}:\n    {text[:100]}")
+    print(f"{probability:.0%} sure of {found}, but it is {label}:\n    {text[:85]}")
 
 # %% [markdown]
 # **Try it.** Those are its most confident mistakes. For how many is the label, and not the model, to blame?
@@ -110,4 +110,5 @@ bars(accuracies, "test accuracy", digits=3)
 
 # %% [markdown]
 # **Try it.** Which mattered more, the network or its features? With n test texts, an accuracy a is uncertain by
-# about 2 √(a (1 − a) / n). Which of these differences are larger than that?
+# about 2 √(a (1 − a) / n). Which of these differences are larger than that? Is the linear network worse, or only slower
+# to learn? More `EPOCHS` will tell.

@@ -47,7 +47,7 @@ heatmap(shares, words, tags, "how often each word has each tag")
 commonest = {word: counts.most_common(1)[0][0] for word, counts in tags_of.items() if counts}
 right = [commonest.get(word, "NOUN") == tag for sentence in test for word, tag in sentence]
 accuracies = {"most frequent tag": sum(right) / len(right)}
-print(accuracies)
+print(f"{accuracies['most frequent tag']:.1%} of the test words are right.")
 
 # %% [markdown]
 # ## The BiLSTM
@@ -81,8 +81,8 @@ def show(sentence):
 show("the guards book the light book .")
 
 # %% [markdown]
-# **Try it.** Show `she sees her duck .` and `she knows that ducks cook .` Which has two good readings, and does
-# the tagger hesitate there? Then put a word that you have made up in several places of a sentence.
+# **Try it.** `the guard reports sail .` can be read in two ways. Does the tagger hesitate? Then put a word that
+# you have made up in several places of a sentence.
 #
 # ## Does it need to look ahead?
 #

@@ -89,14 +89,14 @@ network, losses = fit(width=5)
 lines({"one batch": losses}, "step", "loss")
 
 # %% [markdown]
-# **Try it.** The loss starts near `math.log(len(tags))`. Why? What does a learning rate of 0.3 do to the curve?
+# **Try it.** The loss starts near the log of the number of tags. Why? What does a learning rate of 0.3 do to the curve?
 
 # %%
 heatmap(network(windows(example, 5)).softmax(-1), example, tags, "probability of each tag")
 
 
 # %% [markdown]
-# **Try it.** Change the first word of `example`, and run that last cell again. Which rows can change, and which cannot?
+# **Try it.** Give `example` another first word, and draw that picture again. Which rows can change, and which cannot?
 #
 # ## How wide should the window be?
 

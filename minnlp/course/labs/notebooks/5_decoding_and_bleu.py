@@ -38,7 +38,7 @@ greedy.plot("candidates")
 #
 # ## Beam search
 #
-# A likely first token may lead to an unlikely sentence. Beam search keeps several beginnings alive, and drops the
+# A likely token may lead to an unlikely sentence. Beam search keeps several beginnings alive, and drops the
 # worst at each step. A finished output's score is its log-probability divided by its length.
 
 # %%
@@ -123,11 +123,13 @@ lines({"t5-small": scores}, "beams", "BLEU")
 # %%
 test = minnlp.paired_bootstrap(texts[BEAMS[-1]], texts[BEAMS[0]], references)
 low, high = test.interval
-print(f"{BEAMS[-1]} beams gain {test.difference:+.1f} BLEU; the 95% interval is {low:+.1f} to {high:+.1f}")
+print(f"{BEAMS[-1]} beams against {BEAMS[0]}: {test.difference:+.1f} BLEU")
+print(f"the 95% interval is {low:+.1f} to {high:+.1f}")
 for narrow, wide in zip(texts[BEAMS[0]], texts[BEAMS[-1]], strict=True):
     if narrow != wide:
         print(f"\n  {narrow}\n  {wide}")
 
 # %% [markdown]
 # **Try it.** Does the interval hold 0? Its width shrinks with the square root of the number of sentences. How many
-# would you need to be sure of a gain of one point?
+# would you need to be sure of a gain of one point? On the 3,003 sentences of WMT14's test set, four beams raise this
+# model's BLEU from 24.0 to 24.8.

@@ -83,7 +83,8 @@ for name in streams:
 
 patches = internals.patch(streams, trace, positions=range(7))
 grid = internals.sweep(t5, french, trace.ids[:1], patches, by="positions")
-heatmap(grid.values, grid.rows, grid.columns, f"gain in the log-probability of {trace.target_tokens[0]}")
+title = f"gain in the log-probability of {trace.target_tokens[0]}"
+heatmap(grid.values, grid.rows, grid.columns, title)
 
 # %% [markdown]
 # At the embedding, the one token decides. After that, attention has copied the request to other tokens.
