@@ -53,9 +53,9 @@ def waiting_searches(case: Case, count: int) -> deque[Search]:
 @check("cache_bytes_per_token")
 def keys_and_values_of_every_layer(case: Case) -> object:
     """A token has a key and a value in every head of every decoder layer."""
-    sizes = dict(zip(["decoder_layers", "heads", "d_head"], case.sample(range(2, 12), 3), strict=True))
-    case.given(**sizes, bytes_per_number=(width := case.turn(4, 2, 1)))
-    return cache_bytes_per_token(replace(TINY, **sizes), width)
+    layers, heads, d_head = case.sample(range(2, 12), 3)
+    config = replace(TINY, decoder_layers=layers, heads=heads, d_head=d_head)
+    return case.call(cache_bytes_per_token, config, case.turn(4, 2, 1))
 
 
 @check("Search.has_ended")

@@ -91,7 +91,8 @@ def replaced(case: Case, at_start: bool, at_end: bool) -> object:
     ids, count = case.integers(case.size(7), 10, 49), case.turn(1, 2, 2)
     edges = sorted(case.sample(range(1, len(ids)), 2 * count))
     edges[0], edges[-1] = 0 if at_start else edges[0], len(ids) if at_end else edges[-1]
-    given = [ids, list(zip(edges[::2], edges[1::2], strict=True)), case.sample(range(90, 100), 4)]
+    chosen = list(zip(edges[::2], edges[1::2], strict=True))
+    given: list[list[Any]] = [ids, chosen, case.sample(range(90, 100), 4)]
     returned = case.call(spans.replace_spans, *(copies := [list(each) for each in given]))
     demand(copies == given, "a list was changed in place; leave it as it is, or work on a copy")
     return returned
