@@ -16,7 +16,7 @@ import secrets
 import sys
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -144,7 +144,8 @@ def run_bug(args: argparse.Namespace) -> None:
 
 
 def run_grade(args: argparse.Namespace) -> None:
-    with class_members(args.whole_class) if args.whole_class else nullcontext([]) as members:
+    with ExitStack() as scratch:
+        members = scratch.enter_context(class_members(args.whole_class)) if args.whole_class else []
         grade_all(args.submissions + members, args)
 
 

@@ -1,5 +1,6 @@
 """From a submission to its points, with the reasons for those it lost."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -18,6 +19,7 @@ FORMAT_VERSION = 2  # 1 had no weights, so all of its checks count equally
 OTHER_STARTER = (
     "These files do not name this build's starter. Work on another one can fail though it is right"
 )
+READING = threading.Lock()  # some Pythons cannot parse code in two threads at once
 Runner = Callable[[Job, Limits], tuple[list[Event], str]]
 
 
@@ -60,7 +62,8 @@ class Grade:
 
 
 def grade(key: Key, path: Path, name: str) -> Grade:
-    submission = read_submission(path, key.recording.exercises, key.solution)
+    with READING:
+        submission = read_submission(path, key.recording.exercises, key.solution)
     marks = mark_all(key, submission)
     is_work = submission.files or submission.has_package
     is_foreign = is_work and submission.starters != starters_of(key.solution.values())

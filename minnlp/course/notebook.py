@@ -14,7 +14,7 @@ from nbformat import v4, writes
 from minnlp.course.assignment import Assignment
 from minnlp.course.checker.cells import first_line, place_of
 from minnlp.course.checker.imports import Sources
-from minnlp.course.checker.recording import Exercise
+from minnlp.course.checker.recording import PACKAGE, Exercise
 from minnlp.course.handout import template
 from minnlp.course.source import for_students, read_library, student_path
 from minnlp.course.starter import LINE, starters_of
@@ -50,6 +50,7 @@ def file_stem(assignment: Assignment) -> str:
 def cells_of(assignment: Assignment, starter: Sources, answers: Sources, starter_line: str) -> Iterator[Any]:
     folder, run = f"{file_stem(assignment)}-files", f"%run {file_stem(assignment)}-files/experiment.py"
     handout = with_figure(starter["README.md"], starter.get("figure.svg", "")).replace(COMMAND, run)
+    handout = handout.replace(f"python -m {PACKAGE}.", f"%run -m {PACKAGE}.")
     waiting = list(assignment.exercises)
     for section in HEADING.split(handout):
         if section.startswith("## How to work\n"):

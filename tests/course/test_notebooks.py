@@ -97,6 +97,7 @@ def test_a_syntax_error_costs_only_its_own_exercise(tmp_path):
         ({"a.ipynb": notebook_text(RIGHT), ".ipynb_checkpoints/a.ipynb": notebook_text(WRONG)}, ""),
         ({"a.ipynb": notebook_text(RIGHT), "blank.ipynb": notebook_text(BLANK), FILE: SOLUTION[FILE]}, ""),
         ({"shapes.py": "!pip install torch\n" + RIGHT}, ""),  # exported as a script
+        ({"hw.py": f"{BLANK}\nget_ipython().run_cell_magic('time', '', {RIGHT!r})"}, ""),
         ({"plots.ipynb": notebook_text("x = 1"), "shapes.py": "def double(x): return 2 * x"}, "plots.ipynb"),
     ],
 )

@@ -8,6 +8,7 @@ import ast
 import re
 import symtable
 import textwrap
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 
@@ -18,6 +19,9 @@ MARK = re.compile(r"""^[ \t]*@exercise\(\s*["']([\w.]+)["']""", re.MULTILINE)
 NOT_PYTHON = re.compile(r"\s*%%(?!time\b|capture\b)")  # a cell such as %%bash
 MAGIC = re.compile(r"(\s*)(?:[%!?]|[\w.]+\s*=\s*[%!]|[\w.]+\?+\s*$|(?:pip|cd|ls) )")
 MAX_MAGICS = 100  # lines in a cell
+MAIN = 'if __name__ == "__main__":'
+CELL = "<cell>"  # in place of a file's name
+warnings.filterwarnings("ignore", module=CELL)  # the student saw any SyntaxWarning when the cell ran
 
 
 class Cells:
@@ -37,6 +41,12 @@ class Cells:
                 self.faults |= dict.fromkeys(MARK.findall(cell), fault)
 
     def add(self, statement: ast.stmt) -> None:
+        match statement:  # as Jupyter writes a %%time cell when it exports a script
+            case ast.Expr(
+                ast.Call(ast.Attribute(attr="run_cell_magic"), [magic, _, ast.Constant(str(cell))])
+            ):
+                for inner in parse_cell(f"%%{getattr(magic, 'value', '')}\n{cell}"):
+                    self.add(inner)
         if isinstance(statement, ast.FunctionDef) and (name := take_mark(statement)):
             if not is_blank(statement):
                 self.versions.setdefault(name, []).append(statement)
@@ -77,8 +87,10 @@ class Cells:
         early = self.needed([with_body(function, "pass") for function in functions], taken)
         late = [helper for helper in self.needed(functions, taken) if helper not in early]
         top = max(first_line(node) for node in tree.body if first_line(node) <= places[-1][0].lineno) - 1
+        end = lines.index(MAIN) if MAIN in lines else len(lines)
+        lines[end:end] = map(ast.unparse, late)
         lines[top:top] = map(ast.unparse, early)
-        return "\n".join([*lines, *map(ast.unparse, late), ""])
+        return "\n".join(lines)
 
     def blank(self, exercise: Exercise, place: ast.FunctionDef) -> ast.FunctionDef:
         fault = self.faults.get(exercise.name)
@@ -92,7 +104,7 @@ class Cells:
         names: set[str] = set()
         waiting = list(statements)
         while waiting:
-            used = set(globals_in(symtable.symtable(ast.unparse(waiting.pop()), "cell", "exec")))
+            used = set(globals_in(symtable.symtable(ast.unparse(waiting.pop()), CELL, "exec")))
             new = (used & self.helpers.keys()) - taken - names
             names |= new
             waiting += [self.helpers[name] for name in new]
@@ -106,8 +118,8 @@ def parse_cell(cell: str) -> list[ast.stmt]:
     lines = textwrap.dedent(cell.replace("\r\n", "\n")).split("\n")
     for _ in range(MAX_MAGICS):
         try:
-            tree = ast.parse("\n".join(lines))
-            compile(tree, "cell", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)  # finds faults that parsing misses
+            tree = ast.parse("\n".join(lines), CELL)
+            compile(tree, CELL, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)  # finds faults that parsing misses
             return tree.body
         except SyntaxError as error:
             number = min(error.lineno or 1, len(lines)) - 1

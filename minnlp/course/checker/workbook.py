@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+import warnings
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
@@ -26,6 +27,7 @@ class Workbook:
         self.given = {path.relative_to(folder).as_posix(): path.read_text("utf-8") for path in paths}
         self.sources = self.given
         sys.dont_write_bytecode = True  # Python would miss an edit that keeps a file's size and second
+        warnings.filterwarnings("ignore", "IProgress not found")  # tqdm then draws its bar as text
 
     def save(self) -> None:
         """Write the cells that have been run into the files, which the next import then reads."""

@@ -61,7 +61,7 @@ def scatter(groups: Mapping[str, torch.Tensor], title: str) -> Picture:
     with drawing(5, 3.6) as figure:
         axes = figure.subplots()
         for name, points in groups.items():
-            axes.scatter(*points.detach().T, s=14, label=name)
+            axes.scatter(points[:, 0], points[:, 1], s=14, label=name)
         axes.set(title=title, xticks=[], yticks=[])
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
     return Picture(figure)
