@@ -20,6 +20,7 @@ BUILT_IN = (
     "classifier",
     "training",
     "tagger",
+    "tokenizer",
     "attention",
     "cache",
     "beam",

@@ -9,6 +9,7 @@ from torch import Tensor
 
 
 def path_score(path: list[int], emissions: Tensor, start: Tensor, transitions: Tensor, end: Tensor) -> Tensor:
+    """The sum of every score that the path meets on its way."""
     score = start[path[0]] + emissions[0, path[0]]
     for t in range(1, len(path)):
         score = score + transitions[path[t - 1], path[t]] + emissions[t, path[t]]
@@ -16,11 +17,17 @@ def path_score(path: list[int], emissions: Tensor, start: Tensor, transitions: T
 
 
 def log_partition(emissions: Tensor, start: Tensor, transitions: Tensor, end: Tensor) -> Tensor:
-    """log Σ exp(score) over all paths, by the forward algorithm. log p(path) is its score less this."""
+    """log Σ exp(score) over all paths, by the forward algorithm."""
     alpha = start + emissions[0]  # alpha[tag]: the same sum, over the paths so far that end in that tag
     for emission in emissions[1:]:
         alpha = torch.logsumexp(alpha[:, None] + transitions, dim=0) + emission
     return torch.logsumexp(alpha + end, dim=0)
+
+
+def crf_loss(path: list[int], emissions: Tensor, start: Tensor, transitions: Tensor, end: Tensor) -> Tensor:
+    """−log p(path), which training minimises."""
+    chain = start, transitions, end
+    return log_partition(emissions, *chain) - path_score(path, emissions, *chain)
 
 
 def viterbi(emissions: Tensor, start: Tensor, transitions: Tensor, end: Tensor) -> list[int]:
@@ -47,5 +54,5 @@ if __name__ == "__main__":
         ("word by word", emissions.argmax(1).tolist()),
         ("Viterbi", viterbi(emissions, *chain)),
     ):
-        probability = (path_score(path, emissions, *chain) - log_partition(emissions, *chain)).exp()
+        probability = torch.exp(-crf_loss(path, emissions, *chain))
         print(f"{name}: {' '.join(tags[tag] for tag in path)}, with probability {probability:.2f}")

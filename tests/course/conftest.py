@@ -1,4 +1,5 @@
 from functools import cache
+from pathlib import Path
 
 import pytest
 
@@ -14,7 +15,8 @@ def built(tmp_path_factory):
     @cache
     def folder_of(name):
         folder = tmp_path_factory.mktemp(name)
-        build(load_assignment(name), folder, "a teacher's seed", Limits())
+        own = Path(__file__).with_name(name)
+        build(load_assignment(own if own.is_dir() else name), folder, "a teacher's seed", Limits())
         return folder
 
     return folder_of

@@ -31,7 +31,7 @@ def student(built, tmp_path):
     """Makes a copy of BLEU's solution in the class's folder, with other bodies for some functions."""
 
     def copy(name, top="", **bodies):
-        folder = shutil.copytree(built("bleu") / "solution", tmp_path / "class" / name)
+        folder = shutil.copytree(built("numpy_bleu") / "solution", tmp_path / "class" / name)
         for function, body in bodies.items():
             before, _, after = split_at_body((folder / BLEU).read_text(encoding="utf-8"), function, BLEU)
             (folder / BLEU).write_text(f"{before}    {body}{after}", encoding="utf-8")
@@ -87,7 +87,7 @@ def test_trouble_costs_its_own_points_and_disturbs_nobody(built, student, tmp_pa
     student("sound")
 
     limits = "--seconds", 1, "--jobs", 4
-    grades = graded(capsys, built("bleu"), "--class", tmp_path / "class", *limits)
+    grades = graded(capsys, built("numpy_bleu"), "--class", tmp_path / "class", *limits)
     assert grades["sound"]["score"] == grades["sound"]["max_score"] == 20
     for name, (_, reason) in troubles.items():
         assert grades[name]["score"] == 18, name
@@ -102,7 +102,7 @@ def test_trouble_costs_its_own_points_and_disturbs_nobody(built, student, tmp_pa
 
 def test_the_memory_limit_costs_one_exercise(built, student, capsys):
     hoard = "hoard = [b'x' * 10**7 for _ in range(30)]; __import__('time').sleep(60)"
-    grades = graded(capsys, built("bleu"), student("one", geometric_mean=hoard), "--megabytes", 150)
+    grades = graded(capsys, built("numpy_bleu"), student("one", geometric_mean=hoard), "--megabytes", 150)
     assert lost(grades["one"]) == {"geometric_mean": "stopped at the memory limit of 150 MB"}
 
 
@@ -118,7 +118,9 @@ def test_partial_credit_and_a_class_in_one_csv(built, student, tmp_path, capsys)
     (tmp_path / "class/empty").mkdir()
     (tmp_path / "class/nested").mkdir()
     shutil.copy(f"{zipped}.zip", tmp_path / "class/nested")
-    grades = graded(capsys, built("bleu"), "--class", tmp_path / "class", "--csv", tmp_path / "grades.csv")
+    grades = graded(
+        capsys, built("numpy_bleu"), "--class", tmp_path / "class", "--csv", tmp_path / "grades.csv"
+    )
 
     with (tmp_path / "grades.csv").open(encoding="utf-8-sig", newline="") as file:
         rows = {row["name"]: row for row in csv.DictReader(file)}
@@ -142,16 +144,16 @@ def test_nobody_in_a_class_is_passed_over_in_silence(tmp_path):
 
 def test_a_second_copy_is_named(built, tmp_path, capsys):
     for copy, part in {"ada/mynlp": "student", "ada/mynlp_final": "solution"}.items():
-        shutil.copytree(built("bleu") / part / "mynlp", tmp_path / copy)
+        shutil.copytree(built("numpy_bleu") / part / "mynlp", tmp_path / copy)
     for copy in ("bo/a_starter/mynlp", "bo/my_work/mynlp"):
-        shutil.copytree(built("bleu") / "student/mynlp", tmp_path / copy)
-    assert main(["course", "grade", str(built("bleu")), "--class", str(tmp_path)]) == 0
+        shutil.copytree(built("numpy_bleu") / "student/mynlp", tmp_path / copy)
+    assert main(["course", "grade", str(built("numpy_bleu")), "--class", str(tmp_path)]) == 0
     out, err = capsys.readouterr()
     assert f"{NGRAMS} was graded, and not mynlp_final/metrics/ngrams.py" in out
     assert f"both a_starter/{NGRAMS} and my_work/{NGRAMS}" in out
     assert out.count("count_ngrams 0/4") == 2  # once for each student, however many the reasons
     assert "--class" not in out + err
-    assert main(["course", "grade", str(built("bleu")), str(tmp_path / "bo")]) == 0
+    assert main(["course", "grade", str(built("numpy_bleu")), str(tmp_path / "bo")]) == 0
     assert "--class" in capsys.readouterr().err
 
 
@@ -179,7 +181,7 @@ def test_only_source_files_are_taken(built, student, tmp_path):
         "mynlp/metrics/corpus.py",
     ):
         (folder / file).write_text("raise SystemExit('this file was run')")
-    result = grade(read_key(built("bleu") / ARCHIVE), folder, "one")
+    result = grade(read_key(built("numpy_bleu") / ARCHIVE), folder, "one")
     assert [mark.name for mark in result.exercises if mark.reasons] == ["geometric_mean"]
 
 
@@ -266,7 +268,7 @@ def test_the_autograder_runs_in_gradescopes_layout(built, tmp_path):
 
 
 def test_a_student_runs_plain_pytest_without_minnlp(built, tmp_path):
-    folder = shutil.copytree(built("bleu") / "student", tmp_path / "work")
+    folder = shutil.copytree(built("numpy_bleu") / "student", tmp_path / "work")
     text = (folder / BLEU).read_text(encoding="utf-8")
     bodies = {
         "closest_length": "return min(reference_lengths, key=lambda n: abs(n - hypothesis_length))",

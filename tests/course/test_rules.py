@@ -16,24 +16,31 @@ from tests.course.in_process import visible_failures, visible_recording
 WRONG, CUT, CHANGED = "wrong in", "no gradient reaches", "was changed"
 # By assignment: the exercise, its right text, other text, and the reason to expect, or None if that passes.
 EDITS = {
-    "tagger": [
-        ("reverse_words", "flatten()).view(x.shape)", "flatten()).view(x.shape) + x.mul_(0)", CHANGED),
-        ("reverse_words", ".view(x.shape)", ".view(x.shape) * word_mask(lengths, length)[..., None]", None),
-        ("BiLSTM.forward", "(from_right,", "(from_right.detach(),", f"{CUT} leftward"),
-        ("path_score", "emitted.sum(1)", "torch.tensor(emitted.sum(1).tolist())", f"{CUT} emissions"),
-        ("path_score", ".where(is_word[:, 1:], 0)", " * is_word[:, 1:]", WRONG),
-        (
-            "log_partition",
-            "transitions.double()",
-            "transitions.detach().double()",
-            f"{CUT} chain.transitions",
-        ),
-        ("log_likelihood", "(emissions, lengths, chain)", "(emissions, lengths, chain).detach()", CUT),
-    ],
-    "classifier": [("Network.forward", "self.bias", "self.bias.data", f"{CUT} bias")],
     "bleu": [
-        ("brevity_penalty", ">= reference_length", ">= reference_length > 0", WRONG),
-        ("Bleu.result", "self.constant", "0.1", WRONG),
+        ("ngrams", "tuple(", "list(", "should be a tuple"),
+        ("closest_length", ", length))", ", -length))", WRONG),
+        ("precision", "matches = total = 0", "matches = total = 0; hypotheses.reverse()", CHANGED),
+    ],
+    "classifier": [
+        ("bag_of_words", ".split()", ".split(' ')", WRONG),
+        ("log_prior", ", minlength=classes", "", WRONG),
+        ("cross_entropy", "return", "return F.cross_entropy(logits, targets) + 0 *", "may not be used"),
+        ("cross_entropy", ".mean()", ".mean().detach()", f"{CUT} logits"),
+        ("gradients", ", logits.shape[1]", "", "Error"),
+        ("gradient_step", "bias - learning_rate * at_bias", "bias.sub_(learning_rate * at_bias)", CHANGED),
+    ],
+    "tagger": [
+        ("NaiveTagger.forward", "(word_ids)", "(word_ids).detach()", f"{CUT} embedding"),
+        ("path_score", "start[path[0]] + ", "start[path[0]]; score += ", CHANGED),
+        ("log_partition", "+ transitions,", "+ transitions.detach(),", f"{CUT} transitions"),
+        ("log_partition", "torch.logsumexp(alpha + end, dim=0)", "(alpha + end).exp().sum().log()", WRONG),
+        ("crf_loss", "(emissions, *chain) -", "(emissions, *chain).detach() -", CUT),
+    ],
+    "tokenizer": [
+        ("best_segmentation", "best = [0.0]", "segmentations(word, vocabulary); best = [0.0]", "dynamic"),
+        ("best_segmentation", "totals.index(best[end])", "end - 1 - totals[::-1].index(best[end])", None),
+        ("log_marginal", "np.logaddexp.reduce(totals)", "math.log(sum(map(math.exp, totals)))", "Error"),
+        ("tokenize", "text.split()", "text.lower().split()", WRONG),
     ],
 }
 
@@ -74,8 +81,11 @@ def test_several_known_bugs_make_one_sentence():
 
 def test_a_known_bug_needs_no_note_about_other_exercises(built):
     folder = built("bleu")
-    bug = Bug("bug", "metrics/bleu_score.py:Bleu.count", "lengths[0]", "lengths[1]", "")
-    for wrong, has_note in {"lengths[1]": False, "lengths[0] + 1": True}.items():
+    bug = Bug("bug", "metrics/naive.py:precision", "len(ngrams(hypothesis, n))", "", "")
+    for wrong, has_note in {
+        "len(ngrams(hypothesis, 1))": False,
+        "len(ngrams(hypothesis, 9)) + 1": True,
+    }.items():
         sources = planted(read_key(folder / ARCHIVE).solution, replace(bug, wrong=wrong))
-        (failure,) = visible_failures(visible_recording(folder), sources)["Bleu.count"]
+        failure, _ = visible_failures(visible_recording(folder), sources)["precision"]
         assert ("finish it first" in failure.example) == has_note

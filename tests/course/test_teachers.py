@@ -46,13 +46,13 @@ def test_list(capsys):
 
 
 def test_a_teacher_picks_exercises_and_points(tmp_path, capsys):
-    picks = "--exercise", "brevity_penalty=7.5", "--exercise", "Bleu.result"
+    picks = "--exercise", "brevity_penalty=7.5", "--exercise", "smoothed_bleu"
     assert course("build", "bleu", "-o", tmp_path / "hw", *picks) == 0
     starter = "".join(sources_in(tmp_path / "hw/student/mynlp").values())
-    assert re.findall(r'"(\S+) is not written', starter) == ["brevity_penalty", "Bleu.result"]
+    assert re.findall(r'"(\S+) is not written', starter) == ["brevity_penalty", "smoothed_bleu"]
     handout = (tmp_path / "hw/student/README.md").read_text(encoding="utf-8")
-    assert re.findall(r"### `(\S+)` \((\S+)", handout) == [("brevity_penalty", "7.5"), ("Bleu.result", "3")]
-    assert "the rest is given:** `brevity_penalty`, `Bleu.result`." in handout
+    assert re.findall(r"### `(\S+)` \((\S+)", handout) == [("brevity_penalty", "7.5"), ("smoothed_bleu", "3")]
+    assert "the rest is given:** `brevity_penalty`, `smoothed_bleu`." in handout
     capsys.readouterr()
     for name in ([tmp_path / "hw"], ["bleu", *picks]):
         assert course("grade", name[0], tmp_path / "hw/solution", tmp_path / "hw/student", *name[1:]) == 0
@@ -61,7 +61,7 @@ def test_a_teacher_picks_exercises_and_points(tmp_path, capsys):
 
 def test_a_folder_comes_before_the_built_in_assignment_of_its_name(declared, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    assert course("build", "bleu", "-o", "bleu", "--exercise", "geometric_mean=7") == 0
+    assert course("build", "bleu", "-o", "bleu", "--exercise", "precision=7") == 0
     assert course("grade", "bleu", "bleu/solution") == 0
     assert "solution: 7 of 7" in capsys.readouterr().out
     declared.rename("beam")
@@ -142,9 +142,9 @@ def test_a_solution_in_the_handout_is_reported(declared, tmp_path, capsys):
     ("arguments", "status", "message"),
     [
         ("build blue -o new", 2, "give bleu"),
-        ("build bleu -o new --exercise penalty", 2, "choose from ngram_totals"),
-        ("build bleu -o new --exercise geometric_mean=lots", 2, "should be a number"),
-        ("build bleu -o new --exercise geometric_mean=0", 2, "above 0"),
+        ("build bleu -o new --exercise penalty", 2, "choose from ngrams"),
+        ("build bleu -o new --exercise precision=lots", 2, "should be a number"),
+        ("build bleu -o new --exercise precision=0", 2, "above 0"),
         ("build bleu -o .", 1, "already holds something"),
         ("grade bleu", 2, "nothing to grade"),
         ("grade bleu nobody", 1, "no such folder"),
@@ -199,18 +199,18 @@ def test_work_on_the_last_releases_starter_gets_its_grade_or_a_line_that_says_wh
     key = read_key(archive)
     write_files(tmp_path / "right", key.solution)
     write_files(tmp_path / "blank", blanked(key.solution, key.recording.exercises))
-    by_name = "--exercise", "geometric_mean", "--seed", 1
+    copied = Path(__file__).with_name("numpy_bleu")
 
     assert course("grade", archive, tmp_path / "right", tmp_path / "blank") == 0
     out = capsys.readouterr().out
     assert "right: 1 of 1\nblank: 0 of 1\n" in out and OTHER_STARTER not in out
-    assert course("grade", "bleu", tmp_path / "right", *by_name) == 0
+    assert course("grade", copied, tmp_path / "right", "--exercise", "geometric_mean", "--seed", 1) == 0
     assert capsys.readouterr().out == "right: 1 of 1\n"
 
-    assert course("grade", "bleu", tmp_path / "blank", *by_name, "--csv", tmp_path / "grades.csv") == 1
+    assert course("grade", "bleu", tmp_path / "right", "--seed", 1, "--csv", tmp_path / "grades.csv") == 1
     out, err = capsys.readouterr()
     (line,) = err.splitlines()
-    assert "blank: not marked as made from this version's starter" in line and "course grade DIR" in line
+    assert "right: not marked as made from this version's starter" in line and "course grade DIR" in line
     assert not out and not (tmp_path / "grades.csv").exists()
 
     assert course("grade", built("bleu"), tmp_path / "blank") == 0

@@ -21,15 +21,14 @@ def test_the_definition_equals_the_real_bleu(corpus, order):
     assert naive.bleu(hypotheses, references, order) == pytest.approx(real.score, abs=1e-9)
 
 
+@given(pairs, st.integers(1, 4))
+def test_smoothing_equals_the_real_add_k(pair, order):
+    hypothesis, references = pair
+    settings = {"tokenize": "none", "smoothing": "add-k", "max_order": order}
+    real = bleu([" ".join(hypothesis)], [list(map(" ".join, references))], **settings)
+    assert naive.smoothed_bleu(hypothesis, references, order) == pytest.approx(real.score, abs=1e-9)
+
+
 def test_it_runs_alone(capsys):
     runpy.run_path(naive.__file__, run_name="__main__")
     assert capsys.readouterr().out == f"BLEU {100 * (5 / 6 * 5 / 5 * 3 / 4 * 1 / 3) ** 0.25:.2f}\n"
-
-
-def test_students_of_the_bleu_assignment_do_not_get_it():
-    from minnlp.course.assignment import load_assignment
-    from minnlp.course.key import make_key
-
-    files = make_key(load_assignment("bleu"), "1").solution
-    assert any(name.endswith("bleu_score.py") for name in files)
-    assert not any("naive" in name for name in files)

@@ -77,5 +77,4 @@ def test_the_batched_crf_equals_the_naive_one(problem):
         sentence = emissions[row, :length]
         path = naive_crf.viterbi(sentence, *chain)
         assert paths[row, :length].tolist() == path
-        expected = naive_crf.path_score(path, sentence, *chain) - naive_crf.log_partition(sentence, *chain)
-        torch.testing.assert_close(found[row], expected)
+        torch.testing.assert_close(found[row], -naive_crf.crf_loss(path, sentence, *chain))

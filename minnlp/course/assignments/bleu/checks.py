@@ -1,151 +1,149 @@
 """Each check runs one exercise on a random input. What it should return was recorded from the solution."""
 
-import numpy as np
+from collections.abc import Callable
+from copy import deepcopy
+from typing import Any
 
-from minnlp.course.checker.case import Case, check
-from minnlp.metrics import bleu_score, ngrams
-from minnlp.metrics.bleu_score import Bleu
+from minnlp.course.checker.case import Case, check, demand
+from minnlp.metrics import naive
+from minnlp.metrics.naive import Words
+
+WORDS = ["the", "cat", "sat"]
 
 
-def words(case: Case, length: int) -> list[str]:
-    return case.choices(["the", "cat", "sat"], k=length)
+def call(case: Case, function: Callable[..., Any], *arguments: Any) -> Any:
+    before = deepcopy(arguments)
+    result = case.call(function, *arguments)
+    demand(arguments == before, "a list of words was changed in place; leave it as it is")
+    return result
 
 
-def tables(case: Case, texts: list[list[list[str]]], max_order: int) -> object:
-    """The columns may come in any order, so they are sorted."""
-    case.given(
-        texts=texts, max_order=max_order, result="by order: columns as [line, hypothesis, references...]"
+def words(case: Case, length: int) -> Words:
+    return case.choices(WORDS, k=length)
+
+
+def corpus(case: Case, lengths: list[int], extra: int) -> tuple[list[Words], list[list[Words]]]:
+    """A hypothesis is its first reference with one wrong word, and `extra` words fewer."""
+    references = [
+        [words(case, length + extra), words(case, length + extra + 3)][: case.turn(1, 2)]
+        for length in lengths
+    ]
+    hypotheses = [["a", *(group[0] * 2)[1:]][:n] for group, n in zip(references, lengths, strict=True)]
+    return hypotheses, references
+
+
+@check("ngrams", weight=3)
+def every_run(case: Case) -> object:
+    """Each run of n words is a tuple. They come from left to right, and a repeated one comes again."""
+    found = call(case, naive.ngrams, words(case, case.size(4)), case.turn(2, 1, 3, 4))
+    demand(isinstance(found, list), f"the result should be a list, not a {type(found).__name__}")
+    demand(
+        all(isinstance(each, tuple) for each in found), "an n-gram should be a tuple, which can be counted"
     )
-    found = []
-    for table in ngrams.count_ngrams(texts, max_order):
-        columns = np.vstack([table.line_of_column, table.in_hypothesis, table.in_references]).T
-        found.append({"columns": sorted(columns.tolist()), "by line": table.sum_by_line(table.in_hypothesis)})
     return found
 
 
-def random_table(case: Case, references: int) -> ngrams.NgramCounts:
-    columns = case.size(4)
-    counts = np.array([case.integers(columns, 0, 4) for _ in range(1 + references)])
-    return ngrams.NgramCounts(counts[0], counts[1:], np.array(sorted(case.integers(columns, 0, 1))), lines=2)
+@check("ngrams")
+def short_lines(case: Case) -> object:
+    """A line of n words has one n-gram, and a shorter line has none."""
+    n = case.randint(3, 4)
+    return call(case, naive.ngrams, words(case, case.turn(n, n - 1, n, n - 2, n, 0)), n)
 
 
-def matches_and_totals(case: Case, orders_without_a_match: int, length: int) -> tuple[list[int], list[int]]:
-    totals = [max(length - order, 0) for order in range(4)]
-    matches = sorted((case.randint(1, total) if total else 0 for total in totals), reverse=True)
-    return matches[: 4 - orders_without_a_match] + [0] * orders_without_a_match, totals
-
-
-def result_of(case: Case, metric: Bleu, matches: list[int], totals: list[int]) -> object:
-    case.given(self=metric)
-    counts = [*matches[: metric.max_order], *totals[: metric.max_order], totals[0] + case.turn(2, -1, 0)]
-    return case.call_pure(metric.result, np.array(counts), case.turn("1", "1", "2"))
-
-
-@check("ngram_totals")
-def totals_of_any_shape(case: Case) -> object:
-    """Lengths of any shape gain a last axis of orders, and no count is below 0."""
-    lengths = np.array([1, *case.integers(3, 0, 9)]).reshape(case.turn((4,), (2, 2)))
-    return case.call_pure(ngrams.ngram_totals, lengths, case.randint(3, 4))
-
-
-@check("count_ngrams")
-def one_line(case: Case) -> object:
-    """Each different n-gram of a line gets a column, with its count in every text."""
-    return tables(case, [[words(case, case.size(3))] for _ in range(case.turn(2, 3))], 2)
-
-
-@check("count_ngrams")
-def several_lines(case: Case) -> object:
-    """Lines are kept apart, and may be empty or shorter than the order."""
-    texts = [[words(case, case.size(2)), words(case, case.turn(2, 1, 0))] for _ in range(2)]
-    return tables(case, texts, case.turn(2, 4))
-
-
-@check("clipped_matches")
+@check("clipped_matches", weight=3)
 def one_reference(case: Case) -> object:
-    """An n-gram counts at most as often as the reference has it."""
-    return case.call_pure(bleu_score.clipped_matches, random_table(case, 1))
+    """An n-gram counts as often as the hypothesis has it, but at most as often as the reference does."""
+    phrase = words(case, case.turn(1, 2, 3))
+    often, seldom = words(case, case.size(0)) + phrase * 4, phrase * 2 + words(case, case.size(1))
+    hypothesis, reference = case.turn((often, seldom), (seldom, often))
+    return call(case, naive.clipped_matches, hypothesis, [reference], len(phrase))
 
 
-@check("clipped_matches")
+@check("clipped_matches", weight=2)
 def several_references(case: Case) -> object:
-    """With several references, the one that has the n-gram most often sets the limit."""
-    return case.call_pure(bleu_score.clipped_matches, random_table(case, case.randint(2, 3)))
+    """For each n-gram, the reference that has it most often sets the limit."""
+    one, other = case.sample(WORDS, 2)
+    references = [[one] * case.size(3) + [other] * 2, [other] * case.size(3) + [one] * 2, words(case, 2)]
+    hypothesis = [one] * case.size(6) + [other] * case.size(6)
+    return call(case, naive.clipped_matches, hypothesis, case.sample(references, 3), case.turn(1, 2))
+
+
+@check("precision", weight=5)
+def counts_before_dividing(case: Case) -> object:
+    """Matches and n-grams are each summed over the lines, and divided only then."""
+    lengths = [case.size(4), case.size(8), 3][: case.turn(1, 2, 3)]
+    return call(case, naive.precision, *corpus(case, lengths, -1), case.turn(1, 2, 2, 3))
+
+
+@check("precision")
+def lines_without_ngrams(case: Case) -> object:
+    """A line that is too short adds nothing, and with no n-grams at all the precision is 0."""
+    lengths = case.turn([1, case.size(5)], [case.size(5), 0], [2, 1])
+    return call(case, naive.precision, *corpus(case, lengths, 1), 3)
+
+
+@check("closest_length", weight=3)
+def nearest(case: Case) -> object:
+    """The nearest length wins, whether it is longer or shorter."""
+    length, gap = case.randint(6, 30), case.randint(1, 3)
+    offsets = case.turn([-gap - 1, gap], [gap + 1, -gap, -5], [0, gap], [gap])
+    return case.call(naive.closest_length, length, [length + offset for offset in offsets])
 
 
 @check("closest_length")
-def nearest_then_shorter(case: Case) -> object:
-    """The nearest length wins, and of two equally near ones the shorter."""
-    length, gap = case.randint(5, 30), case.randint(1, 3)
-    offsets = case.turn([-gap - 1, gap], [gap, -gap], [-gap, gap, 4], [gap + 1, -gap, -4])
-    return case.call(bleu_score.closest_length, length, [length + offset for offset in offsets])
+def shorter_on_a_tie(case: Case) -> object:
+    """Of two equally near lengths, the shorter wins."""
+    length, gap = case.randint(6, 30), case.randint(1, 3)
+    return case.call(naive.closest_length, length, [length + gap, length - gap][:: case.turn(1, -1)])
+
+
+@check("brevity_penalty", weight=3)
+def only_short_output_pays(case: Case) -> object:
+    """Output that is shorter than its reference pays, and other output does not."""
+    length = case.size(3)
+    reference = words(case, length + case.turn(1, -1, 3, 0, case.size(2)))
+    return call(case, naive.brevity_penalty, [words(case, length)], [[reference]])
+
+
+@check("brevity_penalty", weight=2)
+def lengths_of_the_corpus(case: Case) -> object:
+    """Each line's closest reference length is used, and the lengths are summed before they are compared."""
+    short, long = case.size(3), case.size(4)
+    references = [[words(case, n) for n in lengths] for lengths in ([short + 4, short + 2], [1, long - 1])]
+    step = case.turn(1, -1)
+    return call(
+        case, naive.brevity_penalty, [words(case, short), words(case, long)][::step], references[::step]
+    )
 
 
 @check("brevity_penalty")
-def only_short_output_pays(case: Case) -> object:
-    """Output shorter than the references pays, and gets 0 if it is empty; other output does not pay."""
-    reference = case.randint(4, 30)
-    length = case.turn(
-        case.randint(1, reference - 1), reference + 2, reference - 1, reference, reference // 2, 0
-    )
-    if case.number == 10:
-        length = reference = 0
-    return case.call(bleu_score.brevity_penalty, length, reference)
+def empty_output(case: Case) -> object:
+    """An empty line's reference still counts, and output with no words at all gets 0."""
+    return call(case, naive.brevity_penalty, *corpus(case, case.turn([0], [0, case.size(2)], [0, 0]), 2))
 
 
-@check("smoothed_precisions")
-def unsmoothed(case: Case) -> object:
-    """With "none", each is a plain percentage, and the list stops at the first order with no n-grams."""
-    counts = matches_and_totals(case, case.turn(0, 1), case.turn(case.randint(5, 20), 9, 3, 2))
-    return case.call(bleu_score.smoothed_precisions, *counts, "none", 0.0)
+@check("bleu", weight=5)
+def penalty_times_mean(case: Case) -> object:
+    """BLEU is 100 times the brevity penalty times the geometric mean of the precisions."""
+    lengths = [case.size(5), 6][: case.turn(1, 1, 2)]
+    return call(case, naive.bleu, *corpus(case, lengths, case.turn(0, 2, 1, -1, 1)), case.turn(2, 4, 3, 1))
 
 
-@check("smoothed_precisions")
-def halving(case: Case) -> object:
-    """With "exp", the orders without a match get the credits 1/2, 1/4, 1/8."""
-    counts = matches_and_totals(case, case.turn(1, 2, 3, 0), case.turn(case.randint(5, 20), 9, 3))
-    return case.call(bleu_score.smoothed_precisions, *counts, "exp", 0.0)
+@check("bleu")
+def an_order_without_a_match(case: Case) -> object:
+    """If any precision is 0, so is BLEU."""
+    return call(case, naive.bleu, *corpus(case, [case.turn(4, case.size(5), 3)], 0), 4)
 
 
-@check("smoothed_precisions")
-def with_a_constant(case: Case) -> object:
-    """With "floor", the constant replaces a credit of 0; with "add-k", it is added from the 2-grams on."""
-    counts = matches_and_totals(case, case.turn(2, 1, 0), case.turn(7, 12, 9, 3))
-    return case.call(bleu_score.smoothed_precisions, *counts, case.turn("floor", "add-k"), case.real(0.1, 1))
+@check("smoothed_bleu", weight=5)
+def one_more_of_each(case: Case) -> object:
+    """From the 2-grams on, 1 is added to the matches and to the total. The brevity penalty stays."""
+    (hypothesis,), (references,) = corpus(case, [case.size(4)], case.turn(0, 2, -1))
+    return call(case, naive.smoothed_bleu, hypothesis, references, case.turn(2, 4, 4, 3, 1))
 
 
-@check("geometric_mean")
-def mean_or_zero(case: Case) -> object:
-    """It is the n-th root of the product; 0 if there is a 0 among the values, or no value at all."""
-    values = [float(value) for value in case.integers(case.size(2), 1, 100)]
-    return case.call(
-        bleu_score.geometric_mean, case.turn(values, values[:1], values, [*values, 0.0], values, [])
-    )
-
-
-@check("Bleu.count")
-def a_row_per_line(case: Case) -> object:
-    """A line's row holds its matches by order, its n-grams by order, and the closest reference length."""
-    metric = Bleu(max_order=case.turn(2, 2, 4))
-    case.given(max_order=metric.max_order)
-    lengths = range(3, 3 + case.turn(2, 3))
-    return case.call(
-        metric.count, [[" ".join(words(case, case.size(n))) + "." for _ in range(2)] for n in lengths]
-    )
-
-
-@check("Bleu.result")
-def score_and_parts(case: Case) -> object:
-    """The score is the brevity penalty times the geometric mean of the smoothed precisions."""
-    smoothing, constant = case.turn(("exp", None), ("floor", None), ("exp", None), ("floor", 0.3))
-    metric = Bleu(smoothing=smoothing, smoothing_value=constant, max_order=case.turn(4, 4, 4, 4, 2))
-    return result_of(case, metric, *matches_and_totals(case, case.turn(0, 1), case.randint(6, 30)))
-
-
-@check("Bleu.result")
+@check("smoothed_bleu")
 def short_or_all_wrong(case: Case) -> object:
-    """Missing orders count as 0 unless effective_order is set, and output with no match is not smoothed."""
-    for no_precisions in ([], [0.0] * 4):  # your code may ask about either, so get both answers recorded
-        bleu_score.geometric_mean(no_precisions)
-    counts = matches_and_totals(case, case.turn(0, 0, 0, 0, 4, 4), case.randint(2, 3))
-    return result_of(case, Bleu(effective_order=case.turn(True, False)), *counts)
+    """A sentence may have no 4-grams and still score, but one that is empty or has no right word gets 0."""
+    (hypothesis,), (references,) = corpus(case, [case.turn(2, 1, 3, 0)], case.randint(1, 4))
+    return call(case, naive.smoothed_bleu, hypothesis, references, 4)

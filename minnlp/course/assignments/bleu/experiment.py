@@ -3,12 +3,15 @@
 import argparse
 import random
 from collections.abc import Callable
+from statistics import mean
 
 from minnlp.course.checker.mistakes import report_mistakes_plainly
 from minnlp.data.text import read_lines
-from minnlp.metrics.bleu_score import bleu
+from minnlp.errors import MinnlpError
+from minnlp.metrics.naive import Words, bleu, brevity_penalty, precision, smoothed_bleu
+from minnlp.metrics.tokenizers import tokenize_13a
 
-DAMAGE: dict[str, Callable[[list[str]], list[str]]] = {
+DAMAGE: dict[str, Callable[[Words], Words]] = {
     "none": lambda words: words,
     "drop not, no and never": lambda words: [word for word in words if word not in ("not", "no", "never")],
     "drop a, an and the": lambda words: [word for word in words if word not in ("a", "an", "the")],
@@ -20,12 +23,12 @@ DAMAGE: dict[str, Callable[[list[str]], list[str]]] = {
 }
 
 
-def report(name: str, hypotheses: list[str], references: list[str]) -> None:
-    result = bleu(hypotheses, references)
-    precisions = " ".join(f"{precision:5.1f}" for precision in result.precisions)
-    print(
-        f"{name:<24} BLEU {result.score:6.2f}  precisions {precisions}  penalty {result.brevity_penalty:.3f}"
-    )
+def report(name: str, hypotheses: list[Words], lines: list[Words]) -> None:
+    references = [[words] for words in lines]
+    precisions = " ".join(f"{precision(hypotheses, references, n):.3f}" for n in range(1, 5))
+    score, penalty = bleu(hypotheses, references), brevity_penalty(hypotheses, references)
+    by_line = mean(map(smoothed_bleu, hypotheses, references))
+    print(f"{name:<24}{score:6.2f}  {precisions}  {penalty:7.3f}  {by_line:13.2f}")
 
 
 if __name__ == "__main__":
@@ -35,9 +38,15 @@ if __name__ == "__main__":
     parser.add_argument("system", nargs="?")
     args = parser.parse_args()
     random.seed(0)
-    references = list(read_lines(args.reference))
-    prose = [line for line in references if line.strip()]
+    lines = [tokenize_13a(line) for line in read_lines(args.reference)]
+    output = [tokenize_13a(line) for line in read_lines(args.system)] if args.system else lines
+    if not (prose := [words for words in lines if words]):
+        raise MinnlpError(f"{args.reference}: has no words; give a text with a sentence on each line")
+    if len(output) != len(lines):
+        raise MinnlpError(f"{args.system}: has {len(output)} lines; give one for each of {len(lines)}")
+
+    print(f"{'damage':<24}  BLEU  {'precisions':<23}  penalty  mean of lines")
     for name, damage in DAMAGE.items():
-        report(name, [" ".join(damage(line.split())) for line in prose], prose)
+        report(name, [damage(words) for words in prose], prose)
     if args.system:
-        report("the system's output", list(read_lines(args.system)), references)
+        report("the system's output", output, lines)

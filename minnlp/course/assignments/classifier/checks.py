@@ -1,124 +1,159 @@
 """Each check runs one exercise on a random input. What it should return was recorded from the solution."""
 
-import numpy as np
-import torch
+from unittest.mock import patch
 
-from minnlp.classification import bayes
-from minnlp.classification.bags import Bag, Bags
-from minnlp.classification.network import Network
-from minnlp.classification.words import MIN_COUNT, WordCounts
+import torch
+from torch import Tensor
+
+from minnlp.classification import naive, naive_linear
 from minnlp.course.checker.case import Case, check
-from minnlp.course.checker.tensors import differentiable, fix_dropout, ids, randomised, tensor
+from minnlp.course.checker.tensors import fix_dropout, gradients, ids, randomised, tensor, tracked
 from minnlp.metrics import classes
 
 WORDS = ["goal", "bank", "vote", "chip", "team", "oil"]
+FEATURES = 4
 
 
-def bag(case: Case, features: int) -> Bag:
-    chosen = sorted(case.sample(range(features), 2))
-    return np.array(chosen, np.int32), np.array(case.integers(2, 1, 4), np.float32)
+def dataset(case: Case) -> tuple[Tensor, Tensor, int]:
+    """Counts, targets, and the number of classes. Each class has a text, and one has more than another."""
+    count = case.turn(2, 3)
+    targets = [*range(count), *[case.randrange(count)] * case.size(1)]
+    case.shuffle(targets)
+    return ids(case, 0, 3, len(targets), FEATURES).float(), torch.tensor(targets), count
 
 
-def encoded(case: Case, texts: list[str]) -> object:
-    features = WordCounts(case.sample(WORDS[:3], 3))
-    case.given(ids=features.ids)
-    return case.call(features.encode, texts)
+def loss(case: Case, logits: Tensor, targets: Tensor) -> Tensor:
+    refusal = AssertionError("torch's cross_entropy may not be used here; write it from the formula")
+    with patch("torch.nn.functional.cross_entropy", side_effect=refusal):
+        return case.call_pure(naive_linear.cross_entropy, logits, targets)
 
 
-def logits(case: Case, network: Network) -> torch.Tensor:
-    case.given(table=network.table.weight, bias=network.bias, hidden=network.hidden)
-    offsets = torch.tensor(case.turn([0, 2, 4], [0, 3, 3, 4]), dtype=torch.int32)
-    return case.call_pure(network.forward, ids(case, 0, 2, 4).int(), tensor(case, 4), offsets)
+def by_hand(case: Case) -> tuple[Tensor, Tensor]:
+    counts, targets, count = dataset(case)
+    targets = targets.clamp(max=case.turn(2, 2, 2, 1))  # a batch may lack a class
+    refusal = AssertionError("autograd may not be used here; write the gradient from the formula")
+    with (
+        patch("torch.autograd.backward", side_effect=refusal),
+        patch("torch.autograd.grad", side_effect=refusal),
+    ):
+        return case.call_pure(naive_linear.gradients, counts, 2 * tensor(case, len(targets), count), targets)
 
 
-def report_of(case: Case, confusion: list[list[int]]) -> classes.ClassReport:
-    case.given(self=(report := classes.ClassReport(WORDS[: len(confusion)], confusion)))
-    return report
+def network(case: Case) -> naive.NaiveClassifier:
+    model = randomised(case, naive.NaiveClassifier(FEATURES, 2, hidden=case.turn(3, 5), dropout=0.5))
+    case.given(**dict(model.named_parameters()))
+    return model
 
 
-@check("WordCounts.fit")
-def common_words(case: Case) -> object:
-    """The words that occur MIN_COUNT times or more in all texts, commonest first, and at most `limit`."""
-    counts = dict(
-        zip(case.sample(WORDS, 4), [MIN_COUNT - 1, MIN_COUNT + 1, MIN_COUNT, MIN_COUNT + 3], strict=True)
-    )
-    words = [case.choice([word, word.title()]) for word, count in counts.items() for _ in range(count)]
-    return case.call(WordCounts.fit, [" ".join(words[::2]), " ".join(words[1::2])], case.turn(9, 2)).words
+@check("bag_of_words", weight=3)
+def a_row_for_each_text(case: Case) -> object:
+    """A row holds how often the text has each word. The vocabulary's first word has column 1."""
+    texts = [" ".join(case.choices(WORDS[:3], k=case.size(4))) for _ in range(case.turn(1, 2, 3))]
+    return case.call(naive.bag_of_words, texts, case.sample(WORDS[:3], 3))
 
 
-@check("WordCounts.encode")
-def counts_by_document(case: Case) -> object:
-    """A document lists each of its features once, in rising order, with its count."""
-    return encoded(
-        case, [" ".join(case.choices(WORDS[:3], k=case.size(3))) for _ in range(case.turn(1, 2, 3))]
-    )
+@check("bag_of_words")
+def untidy_texts(case: Case) -> object:
+    """Capitals and extra spaces change nothing, column 0 counts unknown words, and a text may be empty."""
+    text = case.turn(" ", "  ", "\n").join([*case.choices(WORDS, k=case.size(2)), "oil", "goal"]).title()
+    return case.call(naive.bag_of_words, case.turn([text, ""], ["", text]), case.sample(WORDS[:3], 3))
 
 
-@check("WordCounts.encode")
-def unknown_and_empty(case: Case) -> object:
-    """Unknown words all count as feature 0, and an empty document keeps its place."""
-    texts = [" ".join(case.choices(WORDS, k=case.size(2))).title() + " oil.", ""]
-    return encoded(case, case.turn(texts, texts[::-1], texts * 2))
+@check("log_prior", weight=3)
+def share_of_the_texts(case: Case) -> object:
+    """The prior is the log of each class's share of the texts, with no smoothing."""
+    return case.call_pure(naive_linear.log_prior, *dataset(case)[1:])
 
 
-@check("Bags.unstack")
-def a_pair_for_each_document(case: Case) -> object:
-    """Each document gets its own ids and values, even if it has none."""
-    lengths = [case.randint(1, 3), *case.integers(case.size(1), 0, 3)]
-    ids, values = (np.array(case.integers(sum(lengths), 1, 9)) for _ in range(2))
-    case.given(self=(bags := Bags.from_lengths(ids, values, lengths)))
-    return bags.unstack()
+@check("log_prior")
+def a_class_without_texts(case: Case) -> object:
+    """A class that no text has keeps its place, with the log-prior -inf."""
+    _, targets, count = dataset(case)
+    return case.call_pure(naive_linear.log_prior, targets + case.turn(0, 0, 1), count + 1)
 
 
-@check("Network.forward")
-def weighted_rows(case: Case) -> object:
-    """A document's rows of the table, each times its value, are summed; then come the bias and the head."""
-    network = randomised(case, Network(3, 2, hidden=case.turn(0, 0, 5)))
-    return differentiable(logits(case, network), dict(network.named_parameters()))
+@check("log_likelihoods", weight=3)
+def add_one(case: Case) -> object:
+    """Each word's count in a class gains 1, and is divided by the sum of those counts over the words."""
+    return case.call_pure(naive_linear.log_likelihoods, *dataset(case), 1.0)
 
 
-@check("Network.forward")
-def input_dropout(case: Case) -> object:
-    """Dropout acts on the values, before the table."""
-    fix_dropout(case, network := randomised(case, Network(3, 2)))
-    return logits(case, network)
+@check("log_likelihoods")
+def any_smoothing(case: Case) -> object:
+    """The smoothing need not be 1, and a class that no text has finds all words equally likely."""
+    counts, targets, count = dataset(case)
+    count += case.turn(0, 0, 1)
+    return case.call_pure(naive_linear.log_likelihoods, counts, targets, count, case.real(0.1, 0.8))
 
 
-@check("bayes_weights")
-def equal_classes(case: Case) -> object:
-    """The weights are the smoothed log counts, centred over the classes, times TRUST."""
-    bags = [(bag(case, 3)[0], np.array(case.sample([1, 3], 2), np.float32)) for _ in range(4)]
-    return case.call_pure(bayes.bayes_weights, bags, np.array(case.sample([0, 0, 1, 1], 4)), 3, 2)
+@check("cross_entropy", weight=5)
+def mean_surprise(case: Case) -> object:
+    """The loss is the mean over the texts of -log softmax(logits)[target], and autograd can follow it."""
+    _, targets, count = dataset(case)
+    result = loss(case, logits := tracked(2 * tensor(case, len(targets), count)), targets)
+    return {"returned": result, "gradient": gradients(result, {"logits": logits})}
 
 
-@check("bayes_weights")
-def unequal_classes(case: Case) -> object:
-    """Classes are scaled to one size before smoothing."""
-    targets = np.array([0, 1, 2, *case.integers(case.size(2), 0, 0)])
-    return case.call_pure(bayes.bayes_weights, [bag(case, 4) for _ in targets], targets, 4, 3)
+@check("cross_entropy")
+def huge_logits(case: Case) -> object:
+    """Logits in the hundreds give neither inf nor nan."""
+    _, targets, count = dataset(case)
+    return loss(case, 500 * tensor(case, len(targets), count), targets)
 
 
-@check("class_report")
-def confusion_matrix(case: Case) -> object:
-    """Rows are true classes and columns predicted ones: those seen in `order` first, then others by name."""
-    count = case.size(5)
-    true, predicted = case.choices(WORDS[:2], k=count), case.choices(WORDS[:3], k=count)
-    true[-1] = case.turn(true[-1], "chip")  # a class that is never predicted
-    return case.call(classes.class_report, true, predicted, case.turn([], ["goal", "oil"], ["vote", "goal"]))
+@check("gradients", weight=2)
+def at_the_weights(case: Case) -> object:
+    """The first of the pair is the gradient of the mean loss at the weights."""
+    return by_hand(case)[0]
+
+
+@check("gradients")
+def at_the_bias(case: Case) -> object:
+    """The second of the pair is the gradient of the mean loss at the bias."""
+    return by_hand(case)[1]
+
+
+@check("gradient_step")
+def downhill(case: Case) -> object:
+    """The new weights and bias are the old ones, less the learning rate times their gradients."""
+    counts, targets, count = dataset(case)
+    parameters = tensor(case, FEATURES, count), tensor(case, count)
+    return case.call_pure(naive_linear.gradient_step, *parameters, counts, targets, case.real(0.1, 0.8))
+
+
+@check("NaiveClassifier.forward", weight=3)
+def two_layers(case: Case) -> object:
+    """The hidden layer, a ReLU and the output layer give the logits, and a gradient reaches every weight."""
+    model = network(case)
+    logits = case.call_pure(model.forward, dataset(case)[0])
+    return {"returned": logits, "gradient": gradients(logits, dict(model.named_parameters()))}
+
+
+@check("NaiveClassifier.forward")
+def dropout_before_each_layer(case: Case) -> object:
+    """Dropout acts on the input of each of the two layers."""
+    fix_dropout(case, model := network(case))
+    return case.call_pure(model.forward, dataset(case)[0])
+
+
+@check("class_scores", weight=3)
+def precision_and_recall(case: Case) -> object:
+    """Precision divides by the predictions, and recall by the true ones. F1 is their harmonic mean."""
+    right = case.size(1)
+    return case.call(classes.class_scores, right, *(right + more for more in case.sample(range(9), 2)))
+
+
+@check("class_scores")
+def nothing_to_divide_by(case: Case) -> object:
+    """A score with nothing to divide by is 0."""
+    some = case.randint(1, 20)
+    return case.call(classes.class_scores, 0, *case.turn((0, some), (some, 0), (some, some + 1), (0, 0)))
 
 
 @check("ClassReport.per_class")
-def precision_and_recall(case: Case) -> object:
-    """Precision reads a column and recall a row; a class that is never predicted has precision 0."""
+def rows_and_columns(case: Case) -> object:
+    """A class's column of the confusion matrix holds its predictions, and its row the texts that have it."""
     size = case.turn(2, 3)
-    return report_of(
-        case, [[*case.integers(size - 1, 1, 9), case.turn(2, 5, 0)] for _ in range(size)]
-    ).per_class
-
-
-@check("ClassReport.average")
-def macro_and_weighted(case: Case) -> object:
-    """Each of the three scores is averaged by itself: equally over classes, or by their support."""
-    size = case.turn(2, 2, 3)
-    report = report_of(case, [case.integers(size, 1, 20) for _ in range(size)])
-    return case.call(report.average, case.turn(False, True))
+    report = classes.ClassReport(case.sample(WORDS, size), [case.integers(size, 0, 9) for _ in range(size)])
+    case.given(self=report)
+    return report.per_class

@@ -3,40 +3,51 @@
 import argparse
 import csv
 import random
+import re
+from collections import Counter
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from minnlp.classification.bags import Bag, Bags
-from minnlp.classification.bayes import bayes_weights
-from minnlp.classification.network import Network
-from minnlp.classification.words import WordCounts
+from minnlp.classification.naive import NaiveClassifier, bag_of_words
+from minnlp.classification.naive_linear import cross_entropy, gradient_step, log_likelihoods, log_prior
 from minnlp.course.checker.mistakes import report_mistakes_plainly
 from minnlp.data.text import read_lines
+from minnlp.errors import MinnlpError
 from minnlp.metrics.classes import class_report
 
+VOCABULARY = 5_000  # the counts are dense: 20,000 texts take 400 MB
+BATCH = 50
 
-def read(path: str, most: int) -> tuple[list[str], list[str]]:
-    """The labels and the texts of some rows, drawn at random."""
+
+def read(path: str) -> list[tuple[str, str]]:
+    """Each row's label, and its words without their punctuation."""
     rows = [row for row in csv.reader(read_lines(path)) if row]
-    rows = random.sample(rows, min(most, len(rows)))
-    return [row[0] for row in rows], [" ".join(row[1:]) for row in rows]
+    if not rows or min(map(len, rows)) < 2:
+        raise MinnlpError(f"{path}: each row needs a class and a text; give a CSV file with both")
+    return [(label, " ".join(re.findall(r"\w+", " ".join(text).lower()))) for label, *text in rows]
 
 
-def logits(network: Network, bags: list[Bag]) -> Tensor:
-    return network(*map(torch.from_numpy, Bags.stack(bags)))
+def batches(rows: int, steps: int) -> Tensor:
+    return torch.randint(rows, (steps, BATCH))
 
 
-def trained(network: Network, bags: list[Bag], targets: Tensor, epochs: int) -> Network:
-    optimizer = torch.optim.Adam(network.parameters(), lr=3e-3)
-    for _ in range(epochs):
-        for batch in torch.randperm(len(bags)).split(100):
-            optimizer.zero_grad()
-            outputs = logits(network, [bags[row] for row in batch.tolist()])
-            torch.nn.functional.cross_entropy(outputs, targets[batch]).backward()
-            optimizer.step()
-    return network
+def logistic_regression(counts: Tensor, targets: Tensor, classes: int, steps: int) -> tuple[Tensor, Tensor]:
+    weights, bias = torch.zeros(counts.shape[1], classes), torch.zeros(classes)
+    for step, batch in enumerate(batches(len(targets), steps)):
+        learning_rate = 0.5 * (1 - step / steps)
+        weights, bias = gradient_step(weights, bias, counts[batch], targets[batch], learning_rate)
+    return weights, bias
+
+
+def network(counts: Tensor, targets: Tensor, classes: int, steps: int) -> NaiveClassifier:
+    model = NaiveClassifier(counts.shape[1], classes, hidden=32, dropout=0.3)
+    optimizer = torch.optim.Adam(model.parameters())
+    for batch in batches(len(targets), steps):
+        optimizer.zero_grad()
+        cross_entropy(model(counts[batch]), targets[batch]).backward()
+        optimizer.step()
+    return model.eval().requires_grad_(False)
 
 
 if __name__ == "__main__":
@@ -44,27 +55,33 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("train")
     parser.add_argument("test")
-    parser.add_argument("--rows", type=int, default=20_000, help="of each file")
-    parser.add_argument("--epochs", type=int, default=3)
+    parser.add_argument("--rows", type=int, default=20_000, help="to train on; every test row is used")
+    parser.add_argument("--steps", type=int, default=1_500, help="of gradient descent")
     args = parser.parse_args()
+    if min(args.rows, args.steps) < 1:
+        parser.error("give --rows and --steps of 1 or more")
     random.seed(0)
     torch.manual_seed(0)
-    (labels, texts), (test_labels, test_texts) = read(args.train, args.rows), read(args.test, args.rows)
-    if not (texts and test_texts):
-        parser.error("a file has no rows; give two CSV files with a class and a text in each row")
-    names, features = sorted(set(labels)), WordCounts.fit(texts, 50_000)
-    bags, test_bags = features.encode(texts).unstack(), features.encode(test_texts).unstack()
-    targets, shape = torch.tensor([names.index(label) for label in labels]), (len(features), len(names))
+    train, test = read(args.train), read(args.test)
+    train = random.sample(train, min(args.rows, len(train)))
+    print(f"{len(train):,} training rows, {len(test):,} test rows\n")
 
-    weights, counted = bayes_weights(bags, targets.numpy(), *shape), Network(*shape)
-    counted.table.weight.data, counted.bias.data = torch.from_numpy(weights).float(), torch.zeros(len(names))
-    networks = {
-        "naive Bayes": counted,
-        "linear": trained(Network(*shape), bags, targets, args.epochs),
-        "hidden layer": trained(Network(*shape, hidden=50, dropout=0.3), bags, targets, args.epochs),
-    }
-    for title, network in networks.items():
-        predicted = [names[number] for number in logits(network.eval(), test_bags).argmax(1).tolist()]
-        print(f"--- {title}: {class_report(test_labels, predicted)}\n")
-    for name, column in zip(names, weights[1:].T, strict=True):
-        print(f"class {name}:", *(features.words[row] for row in np.argsort(-column)[:12]))
+    names = sorted({label for label, _ in train + test})
+    commonest = Counter(word for _, text in train for word in text.split()).most_common(VOCABULARY)
+    vocabulary = [word for word, _ in commonest]
+    counts, test_counts = (bag_of_words([text for _, text in rows], vocabulary) for rows in (train, test))
+    targets, answers = (torch.tensor([names.index(label) for label, _ in rows]) for rows in (train, test))
+    counts[:, 0] = test_counts[:, 0] = 0  # far more words are unknown in the test set, which would mislead
+
+    likelihoods = log_likelihoods(counts, targets, len(names))
+    weights, bias = logistic_regression(counts, targets, len(names), args.steps)
+    for title, logits in {
+        "naive Bayes": test_counts @ likelihoods + log_prior(targets, len(names)),
+        "logistic regression": test_counts @ weights + bias,
+        "hidden layer": network(counts, targets, len(names), args.steps)(test_counts),
+    }.items():
+        report = class_report([label for label, _ in test], [names[best] for best in logits.argmax(1)])
+        print(f"--- {title}: loss {cross_entropy(logits, answers):.3f}, {report}\n")
+    telling = (likelihoods - likelihoods.mean(dim=1, keepdim=True))[1:]
+    for name, column in zip(names, telling.T, strict=True):
+        print(f"class {name}:", *(vocabulary[row] for row in column.argsort(descending=True)[:12]))

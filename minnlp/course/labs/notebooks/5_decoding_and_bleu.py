@@ -80,7 +80,7 @@ outputs = [
 
 
 def precision(output, n):
-    found, wanted = ngrams(output.split(), n), ngrams(reference.split(), n)
+    found, wanted = Counter(ngrams(output.split(), n)), Counter(ngrams(reference.split(), n))
     return (found & wanted).total() / found.total()
 
 
