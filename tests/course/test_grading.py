@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -13,13 +14,18 @@ import psutil
 import pytest
 
 from minnlp.cli.main import main
+from minnlp.course.checker.imports import importing
 from minnlp.course.checker.recording import Exercise
+from minnlp.course.checker.workbook import Workbook
 from minnlp.course.classes import class_members
 from minnlp.course.gradescope import ARCHIVE, read_key
 from minnlp.course.grading import grade
+from minnlp.course.notebook import exercise_cell
 from minnlp.course.source import split_at_body
 from minnlp.course.submissions import read_submission
 from minnlp.errors import MinnlpWarning
+from tests.course.cells import Session
+from tests.course.in_process import sources_in
 
 BLEU, NGRAMS = "mynlp/metrics/bleu_score.py", "mynlp/metrics/ngrams.py"
 COUNT_NGRAMS = Exercise("metrics/ngrams.py", "count_ngrams", 1)
@@ -265,6 +271,23 @@ def test_the_autograder_runs_in_gradescopes_layout(built, tmp_path):
     assert {"torch", "psutil"} <= set(
         (tmp_path / "autograder/source/requirements.txt").read_text().replace(">", " ").split()
     )
+
+
+def test_a_notebooks_checks_see_code_that_is_written_after_the_first_check(
+    built, tmp_path, monkeypatch, capsys
+):
+    """The checker's own model is made of the student's classes, so it must not be kept."""
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    folder, session = shutil.copytree(built("attention") / "student", tmp_path / "files"), Session()
+    monkeypatch.syspath_prepend(folder)
+    with importing({"mynlp/unused.py": "", "checker/unused.py": ""}):  # so both are forgotten afterwards
+        workbook = Workbook(folder, session.names)
+        session.names |= {"exercise": workbook.exercise, "check": workbook.check}
+        exercise = workbook.named("T5.encoder_states")
+        for part in ("student", "solution"):
+            session.run(exercise_cell(exercise, sources_in(built("attention") / part)).source)
+    before, after = capsys.readouterr().out.splitlines()
+    assert "is not written yet" in before and re.search(r"passes (\d) of \1", after)
 
 
 def test_a_student_runs_plain_pytest_without_minnlp(built, tmp_path):

@@ -5,13 +5,14 @@ import json
 import re
 import zipfile
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 import torch
 from safetensors import safe_open
 
 from minnlp.cli.main import main
-from minnlp.course.assignment import BUILT_IN
+from minnlp.course.assignment import BUILT_IN, FOLDER
 from minnlp.course.build import write_files
 from minnlp.course.checker.imports import importing
 from minnlp.course.gradescope import ARCHIVE, read_key
@@ -43,6 +44,13 @@ def test_list(capsys):
     listed = json.loads(capsys.readouterr().out)
     assert [one["name"] for one in listed] == list(BUILT_IN)
     assert all(f"| `{one['name']}` |" in GUIDE for one in listed)
+
+
+@pytest.mark.parametrize("name", [*BUILT_IN, "hunt"])
+def test_every_assignment_has_its_answers_and_its_figure(name):
+    answers, handout = ((FOLDER / name / file).read_text("utf-8") for file in ("ANSWERS.md", "handout.md"))
+    assert "## Rubric" in answers and "](figure.svg)" in handout
+    assert ElementTree.parse(FOLDER / name / "figure.svg").getroot().tag.endswith("svg")
 
 
 def test_a_teacher_picks_exercises_and_points(tmp_path, capsys):

@@ -15,6 +15,7 @@ from minnlp.course.checker.judge import CHECKS, judge_alone
 from minnlp.course.checker.recording import PACKAGE, Exercise, Recording
 from minnlp.course.checker.stand_ins import definition
 
+PACKAGES = (PACKAGE, "checker")  # both are imported anew after each change, since one imports the other
 PLACE = re.compile(r"\((\w+\.py), line (\d+)\)")  # as a failure names it
 
 
@@ -23,7 +24,10 @@ class Workbook:
         """`folder` holds the starter's files, just unpacked. `namespace` is the notebook's."""
         self.folder, self.namespace = folder, namespace
         self.recording = Recording.from_json(json.loads((folder / "checker/recorded.json").read_bytes()))
-        paths = [folder / f"{CHECKS}.py", *(folder / PACKAGE).rglob("*.py")]
+        paths = [
+            folder / f"{CHECKS}.py",
+            *(path for name in PACKAGES for path in (folder / name).rglob("*.py")),
+        ]
         self.given = {path.relative_to(folder).as_posix(): path.read_text("utf-8") for path in paths}
         self.sources = self.given
         sys.dont_write_bytecode = True  # Python would miss an edit that keeps a file's size and second
@@ -36,7 +40,7 @@ class Workbook:
         self.sources = self.given | files
         for path, text in files.items():
             (self.folder / path).write_text(text, encoding="utf-8")
-        for name in [name for name in sys.modules if name.partition(".")[0] == PACKAGE]:
+        for name in [name for name in sys.modules if name.partition(".")[0] in PACKAGES]:
             del sys.modules[name]
 
     def exercise(self, name: str) -> Callable[[object], Any]:
