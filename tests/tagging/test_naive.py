@@ -21,7 +21,7 @@ def test_the_network_equals_the_naive_tagger(seed, sentences, embedding, hidden)
     torch.manual_seed(seed)
     chosen = replace(PRESETS["textbook"], embedding=embedding, hidden=(hidden,))
     lexicon = Lexicon.learn([list("abcd")], None, chosen)
-    real = Network(lexicon.new_features(), TagSet(["X", "Y", "Z"]), chosen).eval()
+    real = Network(lexicon, TagSet(["X", "Y", "Z"]), chosen).eval()
 
     naive, (bilstm,) = NaiveTagger(5, 3, embedding, hidden), real.reader.encoder.layers
     naive.embedding.weight, naive.output = real.reader.features.parts["words"].table, real.output.linear

@@ -109,13 +109,13 @@ def greedy_on_odd_words(case: Case) -> object:
     return case.call(naive.longest_first, *problem(case, unknown=True))
 
 
-@check("best_segmentation", weight=3)
+@check("best_segmentation", weight=2)
 def likeliest_cut(case: Case) -> object:
     """No other segmentation has a higher log-probability. It need not have the fewest pieces."""
     return best_score(case, *problem(case))
 
 
-@check("best_segmentation", weight=3)
+@check("best_segmentation", weight=4)
 def viterbi_on_a_long_word(case: Case) -> object:
     """A long word is cut without trying every segmentation."""
     return best_score(case, *long_problem(case))
