@@ -42,6 +42,7 @@ COMMANDS = [
     ("tagger train tagged.txt -o tagger", ""),
     ("tagger predict tagger 'A cat barks.'", "NOUN"),
     ("inspect 'The house is small.' --to de -o page.html", ""),
+    ("course labs -o labs", "7_looking_inside.ipynb"),
     ("course build bleu -o bleu", ""),
 ]
 # Neither the locale nor Python's own mode may be what makes text UTF-8.
