@@ -15,7 +15,6 @@ from minnlp.fast.memory import aligned_zeros
 
 FLOAT32_ROUNDING = 2**-24
 DENSEST_SPARSE_INPUT = 0.15
-FEW_ROWS = 64
 
 
 def unpacked(weight: Tensor) -> Product:
@@ -107,9 +106,3 @@ def int8(weight: Tensor) -> Product:
         return integer_product(rounded).mul_(scale)
 
     return product
-
-
-def by_rows(weight: Tensor) -> Product:
-    """A few rows take as long as reading the weights does, and many as long as the arithmetic."""
-    for_few, for_many = on_first_use(exact, weight), on_first_use(packed, weight)
-    return lambda x: for_few(x) if x.numel() <= FEW_ROWS * x.shape[-1] else for_many(x)

@@ -53,7 +53,7 @@ def choose_product(config: Config, precision: str, pack: bool, path: str, weight
         return linear.unpacked(weight)
     if path == "head":  # with the int8 shortlist it is rarely needed
         is_lossy = precision != "fp32" and kernels.has_bf16()
-        return linear.on_first_use(linear.bf16, weight) if is_lossy else linear.by_rows(weight)
+        return linear.on_first_use(linear.bf16 if is_lossy else linear.exact, weight)
     if path.endswith("down") and config.activation == "relu":
         return linear.sparse(weight)
     return PRODUCTS[precision](weight)
