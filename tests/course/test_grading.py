@@ -259,7 +259,8 @@ def run_autograder(build, tmp_path, files):
 @pytest.mark.skipif(os.name == "nt", reason="Gradescope runs Linux")
 def test_the_autograder_runs_in_gradescopes_layout(built, tmp_path):
     model = (built("attention") / "solution/mynlp/t5/model.py").read_text(encoding="utf-8")
-    wrong = {"model.py": model.replace("softmax(-1)", "softmax(-2)")}
+    greedy = (built("attention") / "solution/mynlp/decoding/naive.py").read_text(encoding="utf-8")
+    wrong = {"model.py": model.replace("softmax(-1)", "softmax(-2)"), "naive.py": greedy}
     results = run_autograder(built("attention"), tmp_path, wrong)
     assert results["score"] == sum(test["score"] for test in results["tests"]) == 18
     assert sum(test["max_score"] for test in results["tests"]) == 20
