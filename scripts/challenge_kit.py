@@ -64,6 +64,13 @@ def naive_greedy(case):
     )
 
 
+def naive_beam_search(case):
+    source = torch.tensor(case.source)
+    return copied("decoding.naive").beam_search(
+        case.model, source, case.start, case.end, case.max_new_tokens, case.beams
+    )
+
+
 def new_searches(case, sources=None, **changes):
     settings = case.settings | {"end_ids": ()} | changes  # so that the end token reaches them as `end`
     return copied("testing.searches").make_searches(sources or case.sources, case.end, **settings)
@@ -135,6 +142,7 @@ CHECKS = {
     "tie-goes-on": Check(partial(testing.check_decoder, tolerance=0), plain, tied_cases),
     "fast/shortlist.py": decoder_check(with_shortlist, batched=True),
     "fast/": every_setting(fast),
+    "decoding/naive.py:beam_search": decoder_check(naive_beam_search, beams=[2, 3, 4]),
     "decoding/naive.py": decoder_check(naive_greedy),
     ("decoding/", "t5/cache", "t5/model.py:T5.decode"): every_setting(plain),
     "t5/model.py": Check(testing.check_logits, forward),
@@ -145,7 +153,8 @@ def check_for(bug: Bug) -> Check | None:
     return next((check for key, check in CHECKS.items() if key == bug.name or bug.at.startswith(key)), None)
 
 
-BUGS = {bug.name: bug for bug in catalogue() if check_for(bug)}
+HARMLESS = {"only-keys-counted"}  # it makes batches too large, and changes no output
+BUGS = {bug.name: bug for bug in catalogue() if check_for(bug) and bug.name not in HARMLESS}
 
 
 def mismatch_with(bug: Bug | None, check: Check) -> testing.Mismatch | None:

@@ -4,7 +4,7 @@ import pytest
 
 from minnlp.course.bugs import catalogue
 from minnlp.testing import shrinking
-from scripts.challenge_kit import BUGS, catch, passes_when_sound
+from scripts.challenge_kit import BUGS, HARMLESS, catch, passes_when_sound
 
 # One for each part of the decoder, and the bugs that need a check of their own but few cases.
 QUICK = [
@@ -22,7 +22,7 @@ QUICK = [
 
 def test_the_script_leaves_out_no_bug_in_decoding():
     places = ("decoding/", "fast/", "t5/cache", "t5/model.py")
-    assert {bug.name for bug in catalogue() if bug.file.startswith(places)} == BUGS.keys()
+    assert {bug.name for bug in catalogue() if bug.file.startswith(places)} == BUGS.keys() | HARMLESS
 
 
 @pytest.mark.parametrize("name", QUICK)
