@@ -19,7 +19,8 @@ from minnlp.classification.settings import PRESETS, ClassifierSettings
 from minnlp.classification.t5_task import T5Task
 from minnlp.classification.task import ClassificationTask, Split
 from minnlp.errors import require
-from minnlp.finetuning.encoder import DEFAULT_MODEL, TextEncoder
+from minnlp.finetuning.encoder import TextEncoder
+from minnlp.finetuning.recipes import DEFAULT_MODEL
 from minnlp.training.folder import check_output_folder, stored_fingerprint
 from minnlp.training.holdout import held_out
 from minnlp.training.presets import choose_preset

@@ -26,12 +26,12 @@ from minnlp.finetuning.weights import relative_rate_groups, weights_digest
 from minnlp.t5.checkpoint import build_encoder, load_encoder, save_encoder, stored_tensors
 from minnlp.t5.config import PAD
 from minnlp.t5.folder import ModelFolder, check_vocabulary
-from minnlp.t5.hub import ADAPTER, SHORT_NAMES, find_model
+from minnlp.t5.hub import ADAPTER, find_model, hub_name_of
 from minnlp.t5.model import T5
 from minnlp.t5.pieces import NO_SPAN, WINDOW, Pieces, SpanMeans, one_span, split_words, windows_of
 from minnlp.t5.tokenizer import Tokenizer
 
-DEFAULT_MODEL, SUBFOLDER = "t5-small", "encoder"
+SUBFOLDER = "encoder"
 WORD = regex.compile(r"[\p{L}\p{M}]+")
 # Shares of the letters that stand in words which the vocabulary cannot spell.
 WORTH_A_WARNING, TOO_MANY_UNKNOWN = 0.05, 0.25
@@ -61,7 +61,7 @@ class TextEncoder(nn.Module):
         else:
             model, tokenizer = load_encoder(folder), Tokenizer(folder)
         check_vocabulary(model, tokenizer, folder)
-        return cls(model, tokenizer, None if Path(name).exists() else SHORT_NAMES.get(str(name), str(name)))
+        return cls(model, tokenizer, hub_name_of(name))
 
     @classmethod
     def load_saved(cls, folder: str | Path) -> Self:

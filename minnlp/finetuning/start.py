@@ -11,7 +11,7 @@ from minnlp.finetuning.vocabulary import Texts, grow_vocabulary, train_vocabular
 from minnlp.finetuning.weights import weights_digest
 from minnlp.t5.config import Config
 from minnlp.t5.folder import ModelFolder
-from minnlp.t5.hub import ADAPTER, SHORT_NAMES, find_model
+from minnlp.t5.hub import ADAPTER, SHORT_NAMES, find_model, hub_name_of
 from minnlp.t5.model import T5
 from minnlp.t5.tokenizer import Tokenizer
 from minnlp.training.folder import stored_fingerprint
@@ -46,7 +46,7 @@ def choose_start(name: str | Path | None, recipe: T5Recipe, texts: Texts, run: P
         config = replace(recipe.new_model, vocab_size=max(len(tokenizer), folder.model.config.vocab_size))
         return from_scratch(config, tokenizer, vocabulary, recipe)
 
-    hub_name = None if Path(name).exists() else SHORT_NAMES.get(name, name)
+    hub_name = hub_name_of(name)
     start = Start(replace(folder, tokenizer=tokenizer), weights_digest(folder.model), vocabulary, hub_name)
     if len(tokenizer) > len(old):
         model = with_new_rows(folder.model, old, tokenizer, recipe.training.seed)

@@ -42,6 +42,11 @@ def find_model(name: str | Path) -> Path:
     return fetch(name)
 
 
+def hub_name_of(name: str | Path) -> str | None:
+    """The model's full name on the hub, or None for a folder."""
+    return None if Path(name).exists() else SHORT_NAMES.get(str(name), str(name))
+
+
 def local_name(name: str) -> str:
     """The model's folder under weights/. Only the well-known models go without their owner."""
     return name.partition("/")[2] if name.partition("@")[0] in SHORT_NAMES.values() else name

@@ -15,7 +15,8 @@ from minnlp.data.files import make_folder, write_json
 from minnlp.data.tensors import save_tensors
 from minnlp.data.vectors import read_vectors
 from minnlp.errors import require
-from minnlp.finetuning.encoder import DEFAULT_MODEL, TextEncoder
+from minnlp.finetuning.encoder import TextEncoder
+from minnlp.finetuning.recipes import DEFAULT_MODEL
 from minnlp.tagging.features import WordFeatures
 from minnlp.tagging.settings import TaggerSettings
 from minnlp.tagging.t5_states import T5States
