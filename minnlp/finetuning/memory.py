@@ -14,7 +14,7 @@ from minnlp.t5.config import Config
 from minnlp.t5.model import T5, DotProduct
 
 CPU_TOKENS, MOST_GPU_TOKENS = 2400, 16_000
-FROZEN_CPU_TOKENS = 800  # LoRA has no large gradients to add up, so small micro-batches cost it little time
+LORA_CPU_BYTES = 1.6e9  # for activations; LoRA is chosen to save memory, and they are most of what it takes
 TYPICAL_PAIR = 400  # tokens; a longer pair's attention takes more memory for each of its tokens
 FLOAT = 4  # bytes
 WEIGHT_COPIES = 4  # still to come: the gradient, Adam's two moments, and a temporary one
@@ -25,12 +25,13 @@ def tokens_at_once(model: T5) -> int:
     """The size of a micro-batch. If it proves too large, the trainer halves it."""
     device = model.embedding.weight.device
     trained = sum(weight.numel() for weight in model.parameters() if weight.requires_grad)
+    token_bytes = activation_bytes_per_token(model.config)
     if device.type != "cuda":
-        return CPU_TOKENS if trained else FROZEN_CPU_TOKENS
+        return CPU_TOKENS if trained else max(1, min(CPU_TOKENS, int(LORA_CPU_BYTES / token_bytes)))
     processes_on_gpu = math.ceil(int(os.environ.get("LOCAL_WORLD_SIZE", 1)) / torch.cuda.device_count())
     optimizer_bytes = WEIGHT_COPIES * FLOAT * trained
     spare = HEADROOM * (free_memory(device) / processes_on_gpu - optimizer_bytes)
-    return max(1, min(MOST_GPU_TOKENS, int(spare / activation_bytes_per_token(model.config))))
+    return max(1, min(MOST_GPU_TOKENS, int(spare / token_bytes)))
 
 
 def activation_bytes_per_token(config: Config) -> int:

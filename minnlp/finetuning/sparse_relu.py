@@ -36,6 +36,7 @@ def feed_forward(layer: FeedForward, x: Tensor) -> Tensor:
     if len(active) > DENSEST_SPARSE_INPUT * neurons.size:
         return layer.down(layer.dropout(before_relu.relu())).view(x.shape)
     kept = layer.dropout(torch.ones(len(active)))
+    active, kept = active[kept.numpy() > 0], kept[kept > 0]
     values = torch.from_numpy(neurons.ravel()[active]) * kept
     pattern = SparsityPattern.of(active, *neurons.shape)
     return SparseRelu.apply(tokens, layer.up.weight, layer.down.weight, pattern, values, kept).view(x.shape)
@@ -93,4 +94,4 @@ class SparseRelu(torch.autograd.Function):
             output = pattern.times(values := values.detach().requires_grad_(), columns)
         at_neurons = torch.autograd.grad(output, values, gradient)[0] * kept
         for_x, for_up = pattern.times(at_neurons, up), pattern.transposed_times(at_neurons, x)
-        return for_x, for_up, pattern.transposed_times(values, gradient).T, None, None, None
+        return for_x, for_up, pattern.transposed_times(values, gradient).T.contiguous(), None, None, None

@@ -43,6 +43,13 @@ def task_of(folder, pairs, preset="default", device="cpu", valid=(), prefix=None
     return prepare(pairs, valid, text_task, choose_recipe(preset, changes), folder, torch.device(device))
 
 
+def gradients_of(loss, model):
+    """By a backward pass, as in training: `torch.autograd.grad` would miss what InPlaceEmbedding adds."""
+    model.zero_grad()
+    loss.backward()
+    return [weight.grad for weight in model.parameters()]
+
+
 def weights(folder):
     return load_file(folder / "model.safetensors")
 

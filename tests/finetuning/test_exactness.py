@@ -67,7 +67,6 @@ def test_accumulation_micro_batches_and_two_processes_equal_one_large_batch(
     assert main(arguments(way, f"{LINEAR} --batch-size 16", tmp_path / "large")) == 0
     assert main(arguments(way, f"{LINEAR} --batch-size 16 --max-steps 1", tmp_path / "one step")) == 0
     monkeypatch.setattr(memory, "CPU_TOKENS", 50)
-    monkeypatch.setattr(memory, "FROZEN_CPU_TOKENS", 50)
     assert main(arguments(way, f"{LINEAR} --batch-size 4 --accumulate 4", tmp_path / "accumulated")) == 0
     large = weights(tmp_path / "large")
     assert not torch.allclose(

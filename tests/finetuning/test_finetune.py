@@ -24,7 +24,7 @@ from minnlp.testing.models import random_model
 from minnlp.testing.strategies import batches, configs, seeds
 from minnlp.training.dropout import sliced_dropout
 from minnlp.training.schedule import Schedule
-from tests.finetuning.small import EXACT, SMALL, counting, task_of, weights, write_pairs
+from tests.finetuning.small import EXACT, SMALL, counting, gradients_of, task_of, weights, write_pairs
 
 
 @settings(max_examples=40)
@@ -41,9 +41,7 @@ def test_the_packed_loss_and_gradients_equal_the_padded_ones(config, seed, sourc
         model(ids, shift_right(target_ids), mask)[real], target_ids[real], reduction="sum"
     )
     torch.testing.assert_close(packed, padded, atol=1e-3, rtol=1e-4)
-    for found, expected in zip(
-        *(torch.autograd.grad(3 * loss, model.parameters()) for loss in (packed, padded)), strict=True
-    ):
+    for found, expected in zip(*(gradients_of(3 * loss, model) for loss in (packed, padded)), strict=True):
         torch.testing.assert_close(found, expected, atol=1e-3 * max(1, expected.abs().max()), rtol=1e-3)
 
 
@@ -268,7 +266,7 @@ def test_long_pairs_keep_less_for_the_backward_pass_and_learn_the_same(small, mo
         with torch.autograd.graph.saved_tensors_hooks(lambda x: kept.append(x.shape) or x, lambda x: x):
             loss, _ = task.loss([0])
         patterns = [shape for shape in kept if len(shape) == 4 and min(shape[2:]) >= 150]
-        return len(patterns), torch.autograd.grad(loss, list(task.model.parameters()))
+        return len(patterns), gradients_of(loss, task.model)
 
     (many, plain), (few, recomputed) = backward(1000), backward(100)
     assert few < many

@@ -14,7 +14,7 @@ from minnlp.finetuning import sparse_relu
 from minnlp.t5.batch import pad, shift_right
 from minnlp.training.checkpoints import Checkpoints
 from minnlp.training.history import Progress
-from tests.finetuning.small import task_of, weights
+from tests.finetuning.small import gradients_of, task_of, weights
 from tests.t5.folders import SMALL, write_model
 
 KINDS = {
@@ -96,9 +96,7 @@ def test_bf16_gives_nearly_the_gradients_of_float32(tiny, lora):
     for is_bf16 in (False, True):
         with torch.autocast("cpu", torch.bfloat16, enabled=is_bf16):
             loss, _ = task.loss([0, 1])
-        gradients.append(
-            torch.cat([each.flatten() for each in torch.autograd.grad(loss, task.model.parameters())])
-        )
+        gradients.append(torch.cat([each.flatten() for each in gradients_of(loss, task.model)]))
     assert not torch.equal(*gradients) and torch.cosine_similarity(*gradients, dim=0) > 0.98
 
 
