@@ -33,13 +33,12 @@ from minnlp.t5.hub import find_model
 from minnlp.t5.model import T5
 from minnlp.t5.pieces import one_span, split_words
 from minnlp.t5.prefixes import TextTask
+from minnlp.t5.prompts import Prompt, is_one_prompt
 from minnlp.t5.tokenizer import Tokenizer, without_unfinished_ending
 
 if TYPE_CHECKING:
     from minnlp.internals.edits import Edit
     from minnlp.internals.trace import Trace
-
-Prompt = str | Sequence[int]  # a text, or its token ids
 
 
 class TranslationKeywords(SettingsKeywords, total=False):
@@ -462,15 +461,6 @@ class Pipeline:
     def differentiable_model(self) -> T5:
         """Like `hooked_model`, with gradients for the inputs."""
         return self._engine.differentiable_model()
-
-
-def is_one_prompt(prompts: Any) -> bool:
-    """A text or a flat list of ids, as against a list of prompts."""
-    if hasattr(prompts, "tolist"):  # a tensor or an array
-        prompts = prompts.tolist()
-    if isinstance(prompts, list | tuple | range) and prompts:
-        return hasattr(prompts[0], "__index__") and getattr(prompts[0], "ndim", 0) == 0
-    return isinstance(prompts, str)
 
 
 def is_list_of_words(sentence: object) -> bool:

@@ -13,11 +13,12 @@ from minnlp.fast.precision import without_autocast
 from minnlp.internals.examples import Example
 from minnlp.internals.metrics import Metric, MetricLike, Score, as_metric, exact_ids
 from minnlp.internals.names import Globs, all_names, select
-from minnlp.internals.positions import is_collection, plain
+from minnlp.internals.positions import is_collection
 from minnlp.internals.runs import Batch, frozen_model, in_batches
 from minnlp.internals.trace import Trace
-from minnlp.internals.tracing import Prompt, check_memory
+from minnlp.internals.tracing import check_memory
 from minnlp.t5.model import T5
+from minnlp.t5.prompts import Prompt, is_one_prompt
 
 if TYPE_CHECKING:
     from minnlp.api import Pipeline
@@ -30,7 +31,7 @@ class Experiment:
         is_target = targets is None or isinstance(targets, str | int) or is_collection(targets)
         require({"after the prompts comes the target; give edit= and metric= by keyword": is_target})
         prompts = prompts if hasattr(prompts, "shape") or not is_collection(prompts) else list(prompts)
-        self.t5, self.metric, self.is_single = t5, as_metric(metric), is_single(prompts)
+        self.t5, self.metric, self.is_single = t5, as_metric(metric), is_one_prompt(prompts)
         sources = t5.encode_all([prompts] if self.is_single else prompts)
         require({"give at least one prompt": bool(sources)})
         examples = [Example(ids, (), t5.pieces, number, len(sources)) for number, ids in enumerate(sources)]
@@ -55,11 +56,6 @@ class Experiment:
         batches = [(batch, self.metric.scorer(batch)) for batch in in_batches(self.t5, self.examples)]
         for batch, score in batches:
             yield [example.number for example in batch.examples], batch, score
-
-
-def is_single(prompts: Any) -> bool:
-    """A text or a flat list of ids, as against a list of prompts."""
-    return isinstance(prompts, str) or (len(prompts) > 0 and isinstance(plain(prompts[0]), int))
 
 
 @without_autocast()

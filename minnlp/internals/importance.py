@@ -11,8 +11,8 @@ from minnlp.internals.columns import columns_of
 from minnlp.internals.edits import Edit, checked
 from minnlp.internals.grid import Grid
 from minnlp.internals.sweeps import EVERY_HEAD, sweep
-from minnlp.internals.tracing import Prompt
 from minnlp.metrics import bleu
+from minnlp.t5.prompts import Prompt
 
 if TYPE_CHECKING:
     from minnlp.api import Pipeline

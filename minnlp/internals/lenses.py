@@ -14,16 +14,16 @@ from minnlp.decoding.outputs import Output
 from minnlp.errors import require
 from minnlp.fast.precision import without_autocast
 from minnlp.internals.examples import Example
-from minnlp.internals.experiments import check_gradient, gradable, is_single
+from minnlp.internals.experiments import check_gradient, gradable
 from minnlp.internals.grid import Grid
 from minnlp.internals.hooking import hooking
 from minnlp.internals.metrics import MetricLike, as_metric
 from minnlp.internals.names import all_names, select
 from minnlp.internals.runs import Batch, Outputs
 from minnlp.internals.trace import Trace, check_trace
-from minnlp.internals.tracing import Prompt
 from minnlp.t5.cached_decoder import PlainDecoder
 from minnlp.t5.model import T5
+from minnlp.t5.prompts import Prompt, is_one_prompt
 
 if TYPE_CHECKING:
     from minnlp.api import Pipeline
@@ -108,7 +108,7 @@ def decoder_lens(t5: "Pipeline", prompts: Iterable[Prompt], **settings: Any) -> 
 def decoder_lens(t5: "Pipeline", prompts: Any, **settings: Any) -> dict[str, Any]:
     """Generate from each encoder layer in turn, as if it were the last (Langedijk et al., 2024)."""
     prompts = prompts if isinstance(prompts, str) else list(prompts)
-    if is_single(prompts):
+    if is_one_prompt(prompts):
         return {layer: outputs[0] for layer, outputs in decoder_lens(t5, [prompts], **settings).items()}
     streams = stream_between_layers(t5, "encoder")
     chosen, sources = t5.settings(**settings), t5.encode_all(prompts)

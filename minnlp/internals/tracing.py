@@ -28,10 +28,10 @@ from minnlp.t5.cached_decoder import PlainDecoder
 from minnlp.t5.config import END, START, Config
 from minnlp.t5.hooks import padding_allowed
 from minnlp.t5.model import T5
+from minnlp.t5.prompts import Prompt
 
 if TYPE_CHECKING:
     from minnlp.api import Pipeline
-Prompt = str | Sequence[int]  # a text, or its token ids
 PROMPTS_AT_ONCE = 16
 AFTER_THE_STREAM = ("decoder.normed", "logits")
 REQUESTS = r"(translate|summari[sz]e)\b[\w ]{0,50}:"
