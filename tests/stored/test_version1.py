@@ -31,6 +31,13 @@ def test_models_open_and_predict(any_mode):
     assert frame.roles == {0: "ARG0", 2: "ARG1"}
 
 
+def test_models_on_t5_open_and_predict(any_mode):
+    label, probability = minnlp.Classifier.load(STORED / "classifier-t5").predict(["the old duck"])[0]
+    assert (label, round(probability, 3)) == ("food", 0.718)
+    tags = minnlp.Tagger.load(STORED / "tagger-t5").tag([["Mmioo", "book", "the", "book", "."]])
+    assert tags == [["PROPN", "VERB", "DET", "NOUN", "PUNCT"]]
+
+
 def test_an_interrupted_run_resumes(tmp_path):
     resumed = Toy(dropout=0.0)
     train(resumed, settings(), shutil.copytree(STORED / "run", tmp_path / "resumed"))
