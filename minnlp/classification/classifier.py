@@ -21,9 +21,8 @@ from minnlp.classification.t5_network import T5Head, T5Network
 from minnlp.classification.words import WordCounts
 from minnlp.data.files import atomic_path, make_folder, write_json
 from minnlp.devices import choose_device
-from minnlp.errors import require
-from minnlp.fast.precision import usable_precision, without_autocast
-from minnlp.finetuning.encoder import TextEncoder
+from minnlp.fast.precision import without_autocast
+from minnlp.finetuning.encoder import TextEncoder, set_precision
 from minnlp.metrics.classes import ClassReport, class_report
 from minnlp.training.open_model_folder import stored_config
 
@@ -194,9 +193,9 @@ class Classifier:
                 raise ValueError("its classes or columns are not lists of names")
             temperature = float(config["temperature"])
         device = device_for(has_t5, device)
-        require({f"{folder}: has no T5, so it takes no --precision": has_t5 or precision == "fp32"})
         if t5:
-            t5.to(device).encoder.precision = usable_precision(precision, device)
+            t5.to(device)
+        set_precision(encoder, precision, folder)
         return cls(features, network.to(device), classes, layout, temperature, t5)
 
 

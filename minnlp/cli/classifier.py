@@ -48,10 +48,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="JSON Lines, with every class's probability")
     add("--explain", action="store_true", help="show the words that drove each decision")
 
-    for name in ("evaluate", "predict"):
-        help = "for a model with T5; bf16 and int8 are faster, and not exact"
-        actions[name].add_argument("--precision", default="fp32", metavar="fp32|bf16|int8", help=help)
-
     for action in actions.values():
         columns = action.add_argument_group("columns, by name or by number from 1 (default: worked out)")
         add = columns.add_argument

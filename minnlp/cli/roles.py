@@ -37,12 +37,12 @@ def evaluate(args: argparse.Namespace) -> None:
 
     from minnlp.tagging.roles.labeller import RoleLabeller
 
-    shared.show_report(RoleLabeller.load(args.model, args.device).evaluate(args.file), args)
+    shared.show_report(RoleLabeller.load(args.model, args.device, args.precision).evaluate(args.file), args)
 
 
 def predict(args: argparse.Namespace) -> None:
     from minnlp.tagging.roles.labeller import RoleLabeller
 
-    path, labeller = input_path(args), RoleLabeller.load(args.model, args.device)
+    path, labeller = input_path(args), RoleLabeller.load(args.model, args.device, args.precision)
     file = labeller.parse(*shared.read_input(args, path))
     shared.write_lines(labeller.relabel(file), args.output)

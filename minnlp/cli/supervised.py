@@ -52,6 +52,10 @@ def add_actions(
     actions["predict"].add_argument("model", metavar="DIR")
     add_line_options(actions["predict"], "TEXT", file=unlabelled)
 
+    for name in ("evaluate", "predict"):
+        help = "for a model with T5; bf16 and int8 are faster, and not exact"
+        actions[name].add_argument("--precision", default="fp32", metavar="fp32|bf16|int8", help=help)
+
     for action in actions.values():
         action.add_argument(
             "--device", help="cpu, cuda, cuda:1 (default: cuda, if there is one and it helps)"

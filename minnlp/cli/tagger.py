@@ -49,13 +49,13 @@ def evaluate(args: argparse.Namespace) -> None:
 
     from minnlp.tagging.tagger import Tagger
 
-    tagger = Tagger.load(args.model, args.device)
+    tagger = Tagger.load(args.model, args.device, args.precision)
     shared.show_report(tagger.evaluate(args.file, args.word, args.tag, args.format), args)
 
 
 def predict(args: argparse.Namespace) -> None:
     from minnlp.tagging.tagger import Tagger
 
-    path, tagger = input_path(args), Tagger.load(args.model, args.device)
+    path, tagger = input_path(args), Tagger.load(args.model, args.device, args.precision)
     lines, name, format = shared.read_input(args, path)
     shared.write_lines(tagger.retag(tagger.parse(lines, name, args.word, args.tag, format)), args.output)

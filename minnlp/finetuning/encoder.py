@@ -16,8 +16,7 @@ from torch.utils.checkpoint import checkpoint
 from minnlp.errors import MinnlpError, MinnlpWarning, require
 from minnlp.fast.encoding import window_batches
 from minnlp.fast.engine import Engine
-from minnlp.fast.precision import without_autocast
-from minnlp.fast.swapping import swap_at
+from minnlp.fast.precision import usable_precision, without_autocast
 from minnlp.finetuning.memory import CPU_TOKENS, MOST_GPU_TOKENS
 from minnlp.finetuning.packing import lay_out, pack_bins, segment_ids, segment_mask
 from minnlp.finetuning.sparse_relu import with_sparse_relu
@@ -165,8 +164,7 @@ class TextEncoder(nn.Module):
 
     def _for_training(self) -> T5:
         """A copy with the speed-ups of training, whose frozen layers take the fast path."""
-        # Fused Adam takes no sparse gradient, so the embeddings are the model's own again.
-        model = with_sparse_relu(swap_at(for_training(self.model), "embedding", self.model.embedding))
+        model = with_sparse_relu(for_training(self.model))
         if self.frozen_layers:
             fast = Engine(self.model, private=True).hooked_model(WINDOW).encoder.layers[: self.frozen_layers]
             tuned = model.encoder.layers[self.frozen_layers :]
@@ -186,6 +184,14 @@ class TextEncoder(nn.Module):
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_copies": {}}
+
+
+def set_precision(encoder: TextEncoder | None, precision: str, folder: str | Path) -> None:
+    """For predicting with the classifier or tagger in `folder`, which may have no encoder."""
+    if encoder:
+        encoder.precision = usable_precision(precision, encoder.device)
+    else:
+        require({f"{folder}: has no T5, so it takes no --precision": precision == "fp32"})
 
 
 def encode_packed(model: T5, windows: Sequence[Pieces]) -> tuple[Tensor, Tensor]:

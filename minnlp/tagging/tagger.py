@@ -13,6 +13,7 @@ from minnlp.data.tagged.conll import EMPTY
 from minnlp.data.tagged.detection import tagged_format
 from minnlp.devices import choose_device
 from minnlp.errors import MinnlpError
+from minnlp.finetuning.encoder import set_precision
 from minnlp.tagging.batches import Corpus, PaddedBatch, as_sentences
 from minnlp.tagging.columns import TrainingFormat, share_known
 from minnlp.tagging.examples import MAX_TAGGED_WORDS, Source, from_pairs, refuse_long_sentences, well_tagged
@@ -128,8 +129,13 @@ class Tagger:
         self.lexicon.save(self.network, config, Path(folder, CONFIG))
 
     @classmethod
-    def load(cls, folder: str | Path, device: str | torch.device | None = None) -> "Tagger":
-        """Open a folder that training or `save` wrote. Without a `device`, it uses a GPU if there is one."""
+    def load(
+        cls, folder: str | Path, device: str | torch.device | None = None, precision: str = "fp32"
+    ) -> "Tagger":
+        """Open a folder that training or `save` wrote.
+
+        Without a `device`, it uses a GPU if there is one. `precision` is T5's, as in `minnlp.load`.
+        """
         chosen = choose_device(device)
         with stored_config(Path(folder, CONFIG), FORMAT_VERSION, "tagger") as config:
             settings = TaggerSettings.from_json(config["settings"])
@@ -137,4 +143,5 @@ class Tagger:
             origin = TrainingFormat.from_json(config["origin"])
             tagger = cls(lexicon, TagSet(**config["tags"]), origin, chosen)
             tagger.network.load_state_dict(weights)
-            return tagger
+        set_precision(lexicon.t5.encoder if lexicon.t5 else None, precision, folder)
+        return tagger

@@ -58,8 +58,8 @@ def provide_model(bench: Bench, model: str) -> None:
         turn.provide(f"{training[model]} --vectors '{corpus(GLOVE)}' --epochs 1 -o {model}")
 
 
-def load_minnlp(folder: str) -> Tag:
-    return minnlp.Tagger.load(folder).tag
+def load_minnlp(folder: str, precision: str = "fp32") -> Tag:
+    return minnlp.Tagger.load(folder, precision=precision).tag
 
 
 def load_spacy(model: str) -> Tag:
@@ -166,6 +166,9 @@ def compare_with_transformers(bench: Bench, name: str) -> None:
     provide_model(bench, "t5")
     contestants = {
         "minnlp t5": call(time_untrained, load_minnlp, "t5", ewt(bench, "dev")),
+        "minnlp t5, int8": call(
+            time_untrained, partial(load_minnlp, precision="int8"), "t5", ewt(bench, "dev")
+        ),
         "transformers": call(time_untrained, load_transformers, "t5", ewt(bench, "dev")),
     }
     bench.compare(name, contestants, environment=ONE_THREAD)

@@ -1,10 +1,13 @@
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 import torch
 
 from minnlp import MinnlpError, RoleLabeller, Tagger, train_roles, train_tagger
+from minnlp.cli.main import main
+from minnlp.fast.precision import has_kernel
 from minnlp.finetuning.encoder import TextEncoder
 from minnlp.tagging import network, t5_states
 from minnlp.tagging.batches import Corpus
@@ -57,6 +60,22 @@ def test_each_word_gets_its_own_pieces_state_in_any_batch(folder, monkeypatch):
     together = tagger.tag([*words, []])
     assert together == [tagger.tag([each])[0] for each in [*words, []]]
     assert list(map(len, together)) == [*map(len, words), 0]
+
+
+@pytest.mark.skipif(not has_kernel("int8", torch.device("cpu")), reason="this CPU has no int8 kernel")
+def test_int8_gives_states_that_are_near_and_not_equal(folder):
+    taggers = [Tagger.load(folder, "cpu", precision) for precision in ("fp32", "int8")]
+    encoders = [tagger.lexicon.t5.encoder for tagger in taggers]
+    exact, lossy = (each.vectors([each.split_words(["the", "fish"] * 150)]) for each in encoders)
+    assert 0 < (lossy - exact).norm() < 0.05 * exact.norm()
+    assert taggers[1].evaluate(pairs(30, seed=1)).accuracy > 0.95
+
+
+@pytest.mark.parametrize("command", ["tagger", "roles"])
+def test_a_model_without_t5_takes_no_precision(command, capsys):
+    stored = Path(__file__).parents[1] / "stored/version1" / command
+    assert main([command, "predict", str(stored), "We fish.", "--precision", "int8"]) == 2
+    assert "has no T5, so it takes no --precision" in capsys.readouterr().err
 
 
 def test_a_frozen_t5_reads_each_sentence_once_and_does_not_change(tiny_t5, tmp_path, monkeypatch):

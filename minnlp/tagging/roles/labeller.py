@@ -22,6 +22,7 @@ from minnlp.data.tagged.raw_text import text_to_conllu
 from minnlp.data.tagged.words import Conventions
 from minnlp.devices import choose_device
 from minnlp.errors import MinnlpError, require
+from minnlp.finetuning.encoder import set_precision
 from minnlp.tagging.batches import Corpus, PaddedBatch, as_sentences
 from minnlp.tagging.examples import MAX_TRAINING_WORDS, refuse_long_sentences
 from minnlp.tagging.lexicon import FORMAT_VERSION, Lexicon
@@ -177,8 +178,13 @@ class RoleLabeller:
         self.lexicon.save(self.network, config, Path(folder, CONFIG))
 
     @classmethod
-    def load(cls, folder: str | Path, device: str | torch.device | None = None) -> "RoleLabeller":
-        """Open a folder that training or `save` wrote. Without a `device`, it uses a GPU if there is one."""
+    def load(
+        cls, folder: str | Path, device: str | torch.device | None = None, precision: str = "fp32"
+    ) -> "RoleLabeller":
+        """Open a folder that training or `save` wrote.
+
+        Without a `device`, it uses a GPU if there is one. `precision` is T5's, as in `minnlp.load`.
+        """
         chosen = choose_device(device)
         with stored_config(Path(folder, CONFIG), FORMAT_VERSION, "roles") as config:
             settings = RoleSettings.from_json(config["settings"])
@@ -187,7 +193,8 @@ class RoleLabeller:
             roles = TagSet(config["roles"]).names
             labeller = cls(lexicon, settings, roles, config["marks_verb"], conventions, chosen)
             labeller.network.load_state_dict(weights)
-            return labeller
+        set_precision(lexicon.t5.encoder if lexicon.t5 else None, precision, folder)
+        return labeller
 
 
 def check_predicates(predicates: Sequence[Sequence[int]], sentences: list[Sequence[str]]) -> None:
