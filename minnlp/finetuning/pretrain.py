@@ -14,10 +14,13 @@ from minnlp.finetuning.recipes import PRETRAINING_PRESETS, suited_to_lora
 from minnlp.finetuning.spans_task import SpansTask
 from minnlp.finetuning.start import choose_start
 from minnlp.finetuning.vocabulary import Texts, tidy
+from minnlp.t5.model import T5
 from minnlp.t5.prefixes import TextTask
 from minnlp.training.folder import Result, check_output_folder
 from minnlp.training.presets import choose_preset
 from minnlp.training.trainer import train as run_trainer
+
+NEIGHBOUR_BIAS = 5.0  # the neighbour gets e⁵, or about 150, times the attention of any other token
 
 
 def pretrain(
@@ -44,10 +47,24 @@ def pretrain(
         if not any(lines):
             raise MinnlpError("there is no text to train on; give some lines that are not empty")
         start = choose_start(model, recipe, Texts(sources=tuple, targets=lambda: lines), Path(output))
-        if recipe.new_model:  # without a task, `translate` would take it for a model that translates
+        if recipe.new_model:
+            point_heads_at_neighbours(start.folder.model)
+            # Without a task, `translate` would take it for a model that translates.
             start = replace(start, folder=replace(start.folder, task=TextTask("")))
         task = SpansTask(start, lines, None if valid is None else running_text(valid), recipe, chosen_device)
     return run_trainer(task, recipe.training, output)
+
+
+@torch.no_grad()
+def point_heads_at_neighbours(model: T5) -> None:
+    """A gap is filled from the words beside it, and random position biases are slow to find those words.
+
+    So the first heads start by attending one or two tokens away. In the decoder they can only look back.
+    """
+    for stack, offsets in ((model.encoder, (-1, 1, -2, 2)), (model.decoder, (-1, -2))):
+        bias = stack.position_bias
+        for head, offset in enumerate(offsets[: model.config.heads]):
+            bias.table.weight[bias.bucket(torch.tensor(offset)), head] = NEIGHBOUR_BIAS
 
 
 def running_text(texts: Iterable[str]) -> Iterator[str]:

@@ -110,8 +110,14 @@ PRESETS = {
 }
 PRETRAINING_PRESETS = {
     "default": PretrainingRecipe(PRESETS["default"].training, batch_size=8, dropout=0.0, relative_rates=True),
+    # Ten tokens have a single gap. With several, a tiny model long ignores the source and guesses.
     "scratch": PretrainingRecipe(
-        PRESETS["scratch"].training, dropout=0.0, relative_rates=True, new_model=TINY, length=64
+        PRESETS["scratch"].training,
+        batch_size=100,
+        dropout=0.0,
+        relative_rates=True,
+        new_model=TINY,
+        length=10,
     ),
 }
 AnyRecipe = TypeVar("AnyRecipe", bound=T5Recipe)

@@ -23,7 +23,10 @@ TOPICS = {"1": "world", "2": "sports", "3": "business", "4": "science"}
 LABELLED = 1000  # rows of AG News to fine-tune on, and as many again to validate on
 # The recipe of docs/pretraining.md.
 PRETRAIN = "pretrain news.txt --preset scratch --vocabulary-size 4000 --epochs 1"
-FINETUNE = "finetune --train topics.jsonl --valid dev.jsonl --columns text topic --prefix topic: --epochs 4"
+FINETUNE = (
+    "finetune --train topics.jsonl --valid dev.jsonl --columns text topic --prefix topic: "
+    "--epochs 4 --learning-rate 0.03 --dropout 0"
+)
 
 
 def romanian_english(name: str) -> Pairs:
@@ -99,7 +102,7 @@ def run_recipe(bench: Bench, name: str) -> None:
         return contestant
 
     write_news(bench)
-    bench.compare(name, {"minnlp, from scratch": pretraining(f"{PRETRAIN} --evaluate-every 250", "tiny-t5")})
+    bench.compare(name, {"minnlp, from scratch": pretraining(f"{PRETRAIN} --evaluate-every 500", "tiny-t5")})
     starts = {"pre-trained": "", "random weights": "--preset scratch"}
     bench.compare(name, {f"minnlp, {start}": finetuning(options) for start, options in starts.items()})
 

@@ -80,6 +80,13 @@ def test_each_epoch_reads_all_the_text_but_its_end_and_hides_other_spans(task_fo
     assert list(map(task.example, sorted(first))) != list(map(task.example, sorted(second)))
 
 
+def test_a_new_model_starts_with_heads_that_attend_to_neighbours(task_for):
+    model = task_for(TEXT, preset="scratch").t5
+    for stack, offsets in ((model.encoder, [-1, 1, -2, 2]), (model.decoder, [-1, -2])):
+        weights, keys = stack.position_bias(10)[0, : len(offsets), 5].softmax(-1).max(-1)
+        assert (keys - 5).tolist() == offsets and weights.min() > 0.8
+
+
 def test_the_held_out_loss_is_that_of_transformers(task_for, tiny):
     task = task_for(TEXT, valid=["a cat sat on the mat"], length=200, mean_span=30, keep_vocabulary=True)
     source, target = corrupt_spans(task.valid_ids.tolist(), task.sentinels, Random(0), 0.15, 30)
