@@ -110,7 +110,7 @@ PRESETS = {
 }
 PRETRAINING_PRESETS = {
     "default": PretrainingRecipe(PRESETS["default"].training, batch_size=8, dropout=0.0, relative_rates=True),
-    # Ten tokens have a single gap. With several, a tiny model long ignores the source and guesses.
+    # Ten tokens have a single gap. With several, a tiny model is slow to start using its source.
     "scratch": PretrainingRecipe(
         PRESETS["scratch"].training,
         batch_size=100,

@@ -94,4 +94,4 @@ class SparseRelu(torch.autograd.Function):
             output = pattern.times(values := values.detach().requires_grad_(), columns)
         at_neurons = torch.autograd.grad(output, values, gradient)[0] * kept
         for_x, for_up = pattern.times(at_neurons, up), pattern.transposed_times(at_neurons, x)
-        return for_x, for_up, pattern.transposed_times(values, gradient).T.contiguous(), None, None, None
+        return for_x, for_up, pattern.transposed_times(values, gradient).T, None, None, None

@@ -52,7 +52,7 @@ class InPlaceEmbedding:
 
 
 def large_product(left: Tensor, right: Tensor) -> Tensor:
-    """left @ right, into huge pages. A fifth of the head's time would go to mapping small ones."""
+    """left @ right, into huge pages. A sixth of the head's time would go to mapping small ones."""
     if not left.is_cpu:
         return left @ right
     raw = torch.from_numpy(aligned_zeros(len(left), right.shape[1] * left.itemsize, dtype=np.uint8))
