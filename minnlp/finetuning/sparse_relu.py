@@ -36,7 +36,8 @@ def feed_forward(layer: FeedForward, x: Tensor) -> Tensor:
     if len(active) > DENSEST_SPARSE_INPUT * neurons.size:
         return layer.down(layer.dropout(before_relu.relu())).view(x.shape)
     kept = layer.dropout(torch.ones(len(active)))
-    active, kept = active[kept.numpy() > 0], kept[kept > 0]
+    survives = kept > 0  # a neuron that is dropped is as good as inactive
+    active, kept = active[survives.numpy()], kept[survives]
     values = torch.from_numpy(neurons.ravel()[active]) * kept
     pattern = SparsityPattern.of(active, *neurons.shape)
     return SparseRelu.apply(tokens, layer.up.weight, layer.down.weight, pattern, values, kept).view(x.shape)

@@ -56,7 +56,7 @@ def large_product(left: Tensor, right: Tensor) -> Tensor:
     if not left.is_cpu:
         return left @ right
     raw = torch.from_numpy(aligned_zeros(len(left), right.shape[1] * left.itemsize, dtype=np.uint8))
-    return torch.mm(left, right.to(left.dtype), out=raw.view(left.dtype))
+    return torch.mm(left, right, out=raw.view(left.dtype))
 
 
 class SummedCrossEntropy(torch.autograd.Function):
