@@ -9,9 +9,11 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from minnlp.fast.linear import unpacked
+from minnlp.fast.memory import aligned_zeros
 from minnlp.tagging.encoders import Window, word_mask
 
 MAX_TERMS = 2**25  # numbers in the table, which then takes 128 MiB
+TYPES_AT_ONCE = 256
 
 
 class PrecomputedWindow:
@@ -23,9 +25,14 @@ class PrecomputedWindow:
         self.rows = wanted.cumsum(0) - 1  # of each wanted type among the wanted
         self.no_word = int(wanted.sum())  # a row of zeros, which stands beyond a sentence's ends
         product = unpacked(weight.permute(2, 0, 1).reshape(self.words * width, -1))
-        self.terms = product(F.pad(features[wanted], (0, 0, 0, 1))).view(-1, width)  # a row for each place
         assert window.convolution.bias is not None
-        self.terms[:: self.words] += window.convolution.bias  # every window has one first place
+        bias = F.pad(window.convolution.bias, (0, (self.words - 1) * width))  # once, at the first place
+        # Mapping the table in small pages would take a quarter of the time of tagging.
+        table = torch.from_numpy(aligned_zeros(self.no_word + 1, self.words * width))
+        inputs = F.pad(features[wanted], (0, 0, 0, 1))
+        for some, terms in zip(inputs.split(TYPES_AT_ONCE), table.split(TYPES_AT_ONCE), strict=True):
+            torch.add(product(some), bias, out=terms)
+        self.terms = table.view(-1, width)  # a row for each type at each place
 
     @classmethod
     def for_words(cls, window: Window, features: Tensor, batches: list[Tensor]) -> "PrecomputedWindow | None":
