@@ -14,6 +14,7 @@ from minnlp.t5.model import T5
 from minnlp.t5.pieces import NO_SPAN, Pieces, SpanMeans, windows_of
 
 CPU_TOKENS, GPU_TOKENS = 1024, 16_384  # in a batch; on a CPU, larger ones fall out of the cache
+PADDING_SHARE = 0.03  # of those; more padding would cost more than starting another batch does
 
 
 def span_vectors(model: T5, batch: Sequence[Pieces], threads: int = 1) -> Tensor:
@@ -29,7 +30,8 @@ def span_vectors(model: T5, batch: Sequence[Pieces], threads: int = 1) -> Tensor
 
 
 def window_batches(windows: Sequence[Pieces], tokens: int) -> Iterator[list[Pieces]]:
-    return sorted_batches(windows, lambda window: len(window.ids), tokens, padding_allowed.get())
+    may_pad, most_padding = padding_allowed.get(), PADDING_SHARE * tokens
+    return sorted_batches(windows, lambda window: len(window.ids), tokens, may_pad, most_padding)
 
 
 @torch.no_grad()
