@@ -28,7 +28,7 @@ class ClassifierSettings:
     # With a pretrained T5, `hidden` and `dropout` are those of its head. The default preset runs beside it.
     t5: bool = False
     freeze: bool = False  # T5 stays as it is, so its vectors are computed only once
-    encoder_rate: float = 0.004  # T5's learning rate, as a share of each weight's size
+    encoder_rate: float | None = None  # T5's learning rate, as a share of each weight's size; None suits it
     tuned_layers: int | None = None  # how many of T5's top layers train; None is all
     max_rows: int = 12_000  # T5 trains on at most so many, mostly hard ones; 0 is all
 
@@ -47,7 +47,8 @@ class ClassifierSettings:
             "--freeze, --encoder-rate, --tuned-layers and --max-rows need --preset t5": self.t5
             or all(getattr(self, name) == getattr(ClassifierSettings, name) for name in T5_FIELDS),
             "the preset t5 has the default features beside it": self.features == "ngrams" or not self.t5,
-            "encoder rate must be above 0 and at most 1": 0 < self.encoder_rate <= 1,
+            "encoder rate must be above 0 and at most 1": self.encoder_rate is None
+            or 0 < self.encoder_rate <= 1,
             "tuned layers must be 1 or more": self.tuned_layers is None or self.tuned_layers >= 1,
             "max rows must be 1 or more, or 0 for all": self.max_rows >= 0,
         }

@@ -34,6 +34,8 @@ SUBFOLDER = "encoder"
 WORD = regex.compile(r"[\p{L}\p{M}]+")
 # Shares of the letters that stand in words which the vocabulary cannot spell.
 WORTH_A_WARNING, TOO_MANY_UNKNOWN = 0.05, 0.25
+# The layers' changes add up, so they share one learning rate: 0.004 each in t5-small, and 0.002 in t5-base.
+RATE_OF_ALL_LAYERS, FEWEST_LAYERS = 0.024, 6
 
 
 class TextEncoder(nn.Module):
@@ -152,9 +154,10 @@ class TextEncoder(nn.Module):
     def _tokens_at_once(self) -> int:
         return CPU_TOKENS if self.device.type == "cpu" else MOST_GPU_TOKENS
 
-    def parameter_groups(self, learning_rate: float) -> list[dict[str, Any]]:
-        """`learning_rate` is a share of each weight's size."""
-        return relative_rate_groups([each for each in self.parameters() if each.requires_grad], learning_rate)
+    def parameter_groups(self, learning_rate: float | None) -> list[dict[str, Any]]:
+        """`learning_rate` is a share of each weight's size. By default, a deeper encoder gets a lower one."""
+        rate = learning_rate or RATE_OF_ALL_LAYERS / max(self.model.config.encoder_layers, FEWEST_LAYERS)
+        return relative_rate_groups([each for each in self.parameters() if each.requires_grad], rate)
 
     def fingerprint(self) -> dict[str, Any]:
         return {"starting_weights": weights_digest(self.model)}

@@ -36,7 +36,7 @@ class TaggerSettings:
     # A pretrained T5's encoder, whose state for each word goes beside the features.
     t5: bool = False
     freeze: bool = False  # T5 stays as it is, so its states are computed only once
-    encoder_rate: float = 0.004  # T5's learning rate, as a share of each weight's size
+    encoder_rate: float | None = None  # T5's learning rate, as a share of each weight's size; None suits it
     tuned_layers: int | None = None  # how many of T5's top layers train; None is all
 
     encoder: str = "bilstm"
@@ -65,7 +65,8 @@ class TaggerSettings:
             "at least one word feature must have a width": any(widths),
             "--freeze, --encoder-rate and --tuned-layers need --preset t5": self.t5
             or all(getattr(self, name) == getattr(TaggerSettings, name) for name in T5_FIELDS),
-            "encoder rate must be above 0 and at most 1": 0 < self.encoder_rate <= 1,
+            "encoder rate must be above 0 and at most 1": self.encoder_rate is None
+            or 0 < self.encoder_rate <= 1,
             "tuned layers must be 1 or more": self.tuned_layers is None or self.tuned_layers >= 1,
             "unknown vector must be mean or ones": self.unknown_vector in ("mean", "ones"),
             f"window must be an odd number up to {MAX_WINDOW}": self.window in range(1, MAX_WINDOW + 1, 2),

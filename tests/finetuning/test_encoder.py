@@ -52,6 +52,14 @@ def test_packed_training_has_the_vectors_and_gradients_of_one_text_at_a_time(
     torch.testing.assert_close(found, {name: wanted[name] for name in found}, atol=2e-3, rtol=1e-3)
 
 
+@pytest.mark.parametrize(("layers", "rate"), [(2, 0.004), (6, 0.004), (12, 0.002)])
+def test_a_deeper_encoder_gets_a_lower_rate_by_default(tmp_path, layers, rate):
+    encoder = TextEncoder.load(write_model(tmp_path, replace(SMALL, encoder_layers=layers)))
+    encoder.tune(1)
+    by_default, given = ([group["lr"] for group in encoder.parameter_groups(each)] for each in (None, rate))
+    assert by_default == pytest.approx(given)
+
+
 def test_a_batch_too_large_for_memory_has_the_same_gradients(folder, monkeypatch):
     encoder = TextEncoder.load(folder)
     encoder.tune(2, dropout=0.0)
