@@ -30,7 +30,7 @@ class ClassifierSettings:
     freeze: bool = False  # T5 stays as it is, so its vectors are computed only once
     encoder_rate: float | None = None  # T5's learning rate, as a share of each weight's size; None suits it
     tuned_layers: int | None = None  # how many of T5's top layers train; None is all
-    max_rows: int = 12_000  # T5 trains on at most so many, mostly hard ones; 0 is all
+    max_rows: int = 24_000  # T5 trains on at most so many, mostly hard ones; 0 is all
 
     def __post_init__(self) -> None:
         rules = {
