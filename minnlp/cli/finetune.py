@@ -3,7 +3,7 @@
 examples:
   minnlp finetune --train train.ro train.en --valid dev.ro dev.en --from ro --to en -o ro-en
   minnlp finetune --train articles.jsonl --columns article summary --prefix "summarize: " -o summaries
-  minnlp finetune --train train.en train.pl --from en --to pl --model flan-t5-base --lora 16 -o en-pl
+  minnlp finetune --train train.en train.pl --from en --to pl --model flan-t5-base --lora 64 -o en-pl
 """
 
 import argparse

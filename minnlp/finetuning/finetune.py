@@ -42,7 +42,7 @@ def finetune(
 
     `train` and `valid` are (source, target) pairs of texts. Name the languages with `source` and `to`, give
     another task's `prefix`, or do both. `model` is where to start, by default t5-small. Its vocabulary gains
-    whatever pieces the pairs need. Other keywords change the preset, as in `epochs=3` or `lora=16`: they are
+    whatever pieces the pairs need. Other keywords change the preset, as in `epochs=3` or `lora=64`: they are
     the fields of `Recipe` and of `TrainingSettings`.
     """
     recipe, text_task = choose_recipe(preset, settings), name_task(source, to, prefix)

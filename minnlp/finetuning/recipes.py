@@ -36,7 +36,7 @@ class T5Recipe:
             f"vocabulary size must be from 1 to {MAX_VOCABULARY:,}": (
                 1 <= self.vocabulary_size <= MAX_VOCABULARY
             ),
-            f"lora must be a rank from 1 to {MAX_RANK:,}, such as 16": self.lora is None
+            f"lora must be a rank from 1 to {MAX_RANK:,}, such as 64": self.lora is None
             or (type(self.lora) is int and 1 <= self.lora <= MAX_RANK),
             "LoRA adapts a pretrained model; leave it out to train from scratch": not (
                 self.lora and self.new_model

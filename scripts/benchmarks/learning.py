@@ -46,7 +46,7 @@ def train_and_score(train: Pairs, valid: Pairs, test: Pairs, settings: dict[str,
 def compare_on_newstest(bench: Bench, name: str) -> None:
     runs = {
         "three-epochs": {"all weights": {"epochs": 3}},
-        "lora": {"all weights": {}, "LoRA": {"lora": 16}},
+        "lora": {"all weights": {}, "LoRA": {"lora": 64}},
     }[name]
     names = ("ro_en_train/train", "wmt16_en_ro/newsdev2016", "wmt16_en_ro/newstest2016")
     data = [bench.sample(romanian_english(each)) for each in names]
