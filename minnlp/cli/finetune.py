@@ -59,7 +59,7 @@ def add_t5_options(parser: argparse.ArgumentParser, presets: Iterable[str]) -> N
     add(
         "--preset", choices=list(presets), default="default", help="scratch is a small T5 with random weights"
     )
-    add("--lora", type=int, metavar="RANK", help="train a small adapter, in far less memory; try 16")
+    add("--lora", type=int, metavar="RANK", help="train a small adapter, in far less memory; try 64")
     add("--keep-vocabulary", action="store_true", help="add no pieces, even for letters that it lacks")
     add(
         "--vocabulary-size", type=int, metavar="N", help="pieces that --preset scratch learns (default: 8000)"
