@@ -123,6 +123,18 @@ def test_t5_small_gives_the_cpus_text_even_inside_autocast(t5, on_gpu, beams):
     assert on_gpu.translate("The house is small.", to="de", beams=beams) == "Das Haus ist klein."
 
 
+def test_streams_scores_and_vectors_equal_the_cpus(t5, on_gpu):
+    def compute(model):
+        tokens = [*model.stream(PROMPTS[0]), *model.force(PROMPTS, PROMPTS[::-1])[3]]
+        return (
+            [token.id for token in tokens],
+            [token.log_probability for token in tokens],
+            model.embed(PROMPTS),
+        )
+
+    torch.testing.assert_close(compute(on_gpu), compute(t5), atol=1e-3, rtol=0, check_device=False)
+
+
 def test_traces_and_analyses_equal_the_cpus(t5, on_gpu):
     def study(model):
         with model.edit(internals.zero("decoder.4.cross_attention.mixed", heads=3)):

@@ -41,13 +41,27 @@ def test_an_interrupted_run_ends_as_on_the_cpu(tmp_path, optimizer):
     torch.testing.assert_close(weights(tmp_path / "gpu"), weights(tmp_path / "cpu"), atol=1e-4, rtol=0)
 
 
+def losses(folder):
+    return [row["loss"] for row in history(folder) if "loss" in row]
+
+
+@pytest.mark.parametrize("lora", [None, 4])
 @pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-3), ("auto", 5e-2)])
-def test_fine_tuning_has_the_losses_of_the_cpu(small, tmp_path, precision, tolerance):  # noqa: F811
-    options = EXACT | {"model": small, "batch_size": 4, "valid": PAIRS[:4]}
-    minnlp.finetune(PAIRS, tmp_path / "cpu", **options)
-    result = minnlp.finetune(PAIRS, tmp_path / "gpu", **options | {"device": "cuda", "precision": precision})
-    cpu, gpu = ([row["loss"] for row in history(tmp_path / name) if "loss" in row] for name in ("cpu", "gpu"))
-    assert gpu == pytest.approx(cpu, rel=tolerance) and "bleu" in result.scores
+def test_fine_tuning_has_the_losses_of_the_cpu(small, tmp_path, precision, tolerance, lora):  # noqa: F811
+    """The Polish letters make the vocabulary grow."""
+    pairs = [(source, f"{target} żółć") for source, target in PAIRS]
+    options = EXACT | {"model": small, "batch_size": 4, "valid": pairs[:4], "lora": lora}
+    minnlp.finetune(pairs, tmp_path / "cpu", **options)
+    result = minnlp.finetune(pairs, tmp_path / "gpu", **options | {"device": "cuda", "precision": precision})
+    assert losses(tmp_path / "gpu") == pytest.approx(losses(tmp_path / "cpu"), rel=tolerance)
+    assert "bleu" in result.scores
+
+
+def test_pre_training_has_the_losses_of_the_cpu(small, tmp_path):  # noqa: F811
+    for device in ("cpu", "cuda"):
+        options = {"model": small, "length": 20, "precision": "fp32", "progress_bar": False}
+        minnlp.pretrain([target for _, target in counting(400)], tmp_path / device, device=device, **options)
+    assert losses(tmp_path / "cuda") == pytest.approx(losses(tmp_path / "cpu"), rel=1e-3)
 
 
 def test_a_step_that_really_runs_out_of_memory_is_the_same_step(small, tmp_path, monkeypatch):  # noqa: F811
