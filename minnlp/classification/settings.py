@@ -28,7 +28,7 @@ class ClassifierSettings:
     # With a pretrained T5, `hidden` and `dropout` are those of its head. The default preset runs beside it.
     t5: bool = False
     freeze: bool = False  # T5 stays as it is, so its vectors are computed only once
-    encoder_rate: float | None = None  # T5's learning rate, as a share of each weight's size; None suits it
+    encoder_rate: float | None = None  # T5's rate, as a share of each weight's size; None goes by depth
     tuned_layers: int | None = None  # how many of T5's top layers train; None is all
     max_rows: int = 24_000  # T5 trains on at most so many, mostly hard ones; 0 is all
 

@@ -36,7 +36,7 @@ class TaggerSettings:
     # A pretrained T5's encoder, whose state for each word goes beside the features.
     t5: bool = False
     freeze: bool = False  # T5 stays as it is, so its states are computed only once
-    encoder_rate: float | None = None  # T5's learning rate, as a share of each weight's size; None suits it
+    encoder_rate: float | None = None  # T5's rate, as a share of each weight's size; None goes by depth
     tuned_layers: int | None = None  # how many of T5's top layers train; None is all
 
     encoder: str = "bilstm"
