@@ -105,7 +105,7 @@ def compare_memory(bench: Bench, name: str) -> None:
     """Two steps, since the optimiser's state exists from the second. Validating and saving count too."""
     pairs = random.Random(0).sample(romanian_english("ro_en_train/train"), 2 * BATCH)
     train = partial(train_minnlp, model="flan-t5-base", valid=pairs[:8])
-    ways = {"minnlp, all weights": train, "minnlp, LoRA": partial(train, lora=RANK)}
+    ways = {"minnlp, all weights": train, "minnlp, LoRA": partial(train, lora=64)}
     bench.compare(name, {way: call(each, pairs) for way, each in ways.items()})
 
 
