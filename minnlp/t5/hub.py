@@ -28,6 +28,8 @@ TOKENIZER_FILES = (
 )
 # A model may lack any of these. But each one that it has changes its results.
 OPTIONAL_FILES = (*TOKENIZER_FILES, "generation_config.json", TASK_FILE, ADAPTER)
+# Only these matter for the models with short names. An interrupted download can lack any of them.
+WELL_KNOWN_FILES = ("spiece.model", "tokenizer.json", "tokenizer_config.json", "generation_config.json")
 # In the order of copying.
 FILES = [ADAPTER_WEIGHTS, *OPTIONAL_FILES, "model*.safetensors", SHARD_INDEX, "config.json"]
 
@@ -152,13 +154,8 @@ def absence_marker(folder: Path, file: str) -> Path:
 
 def never_fetched(folder: Path, repository: str) -> list[str]:
     """The files that are neither in the cache nor known to be absent. transformers fetches only some."""
-    if repository in SHORT_NAMES.values():  # their other files are known to change nothing
-        return []
-    return [
-        file
-        for file in OPTIONAL_FILES
-        if not ((folder / file).exists() or absence_marker(folder, file).exists())
-    ]
+    files = WELL_KNOWN_FILES if repository in SHORT_NAMES.values() else OPTIONAL_FILES
+    return [file for file in files if not ((folder / file).exists() or absence_marker(folder, file).exists())]
 
 
 def settle_absent_files(folder: Path, repository: str) -> None:

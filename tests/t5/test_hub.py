@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import huggingface_hub
 import pytest
 import torch
-from huggingface_hub import errors
+from huggingface_hub import constants, errors
 
 import minnlp
 from minnlp import MinnlpError, MinnlpWarning
@@ -59,11 +59,11 @@ class Hub:
 def hub(tmp_path, monkeypatch):
     hub = Hub(tmp_path)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(huggingface_hub, "snapshot_download", hub.snapshot_download)
     monkeypatch.setattr(huggingface_hub, "list_repo_files", hub.list_repo_files)
     monkeypatch.setattr(huggingface_hub, "repo_info", hub.repo_info)
-    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
     with warnings.catch_warnings(action="error", category=MinnlpWarning):
         yield hub
 
@@ -95,6 +95,15 @@ def test_what_transformers_did_not_fetch_is_fetched_once(hub):
     assert minnlp.load(NAME).prefix == "translate Romanian to English: "
     hub.calls = 0
     assert (find_model(NAME) / "minnlp.json").exists()
+    assert hub.calls == 0
+
+
+@pytest.mark.parametrize("name", [NAME, "google-t5/t5-base"])
+def test_an_interrupted_download_is_finished_although_what_came_would_load(hub, name):
+    hub.snapshot_download(name, allow_patterns=["config.json", "model.safetensors", "spiece.model"])
+    assert (find_model(name) / "tokenizer_config.json").exists()
+    hub.calls = 0
+    find_model(name)
     assert hub.calls == 0
 
 
@@ -136,7 +145,7 @@ def test_download_copies_an_old_version_only_if_asked_to(hub, monkeypatch, error
         download(NAME)
     assert not (hub.root / "weights").exists()
     assert (download(f"{NAME}@{OLD}") / "config.json").exists()
-    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     with pytest.warns(MinnlpWarning, match="may be old"):
         assert (download(NAME) / "config.json").exists()
 
