@@ -3,14 +3,14 @@
 from dataclasses import dataclass, replace
 
 from minnlp.errors import require
+from minnlp.finetuning.encoder_settings import EncoderSettings
 from minnlp.training.settings import TrainingSettings
 
 MAX_HIDDEN = 2048
-T5_FIELDS = ("t5", "freeze", "encoder_rate", "tuned_layers", "max_rows")
 
 
 @dataclass(frozen=True)
-class ClassifierSettings:
+class ClassifierSettings(EncoderSettings):
     """A classifier's features, network and batches. Each is a keyword of `train_classifier`."""
 
     training: TrainingSettings
@@ -25,14 +25,13 @@ class ClassifierSettings:
     holdout: float = 0.1  # share of the rows held out when there is no validation file
     max_holdout: int | None = None  # rows, unless it takes more to give each class one
 
-    # With a pretrained T5, `hidden` and `dropout` are those of its head. The default preset runs beside it.
-    t5: bool = False
-    freeze: bool = False  # T5 stays as it is, so its vectors are computed only once
-    encoder_rate: float | None = None  # T5's rate, as a share of each weight's size; None goes by depth
-    tuned_layers: int | None = None  # how many of T5's top layers train; None is all
+    # With `t5`, `hidden` and `dropout` are those of its head. The default preset runs beside it.
     max_rows: int = 24_000  # T5 trains on at most so many, mostly hard ones; 0 is all
 
+    T5_FIELDS = (*EncoderSettings.T5_FIELDS, "max_rows")
+
     def __post_init__(self) -> None:
+        super().__post_init__()
         rules = {
             "features must be ngrams or words": self.features in ("ngrams", "words"),
             f"hidden must be from 0 to {MAX_HIDDEN}": 0 <= self.hidden <= MAX_HIDDEN,
@@ -44,12 +43,7 @@ class ClassifierSettings:
             "naive Bayes cannot start a hidden layer; use the preset textbook": not (
                 self.bayes_start and self.hidden
             ),
-            "--freeze, --encoder-rate, --tuned-layers and --max-rows need --preset t5": self.t5
-            or all(getattr(self, name) == getattr(ClassifierSettings, name) for name in T5_FIELDS),
             "the preset t5 has the default features beside it": self.features == "ngrams" or not self.t5,
-            "encoder rate must be above 0 and at most 1": self.encoder_rate is None
-            or 0 < self.encoder_rate <= 1,
-            "tuned layers must be 1 or more": self.tuned_layers is None or self.tuned_layers >= 1,
             "max rows must be 1 or more, or 0 for all": self.max_rows >= 0,
         }
         require(rules)

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import asdict
 from itertools import chain, compress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,7 +15,7 @@ from minnlp.classification.bags import chunks
 from minnlp.classification.calibration import best_temperature
 from minnlp.classification.classifier import Classifier
 from minnlp.classification.labels import Classes
-from minnlp.classification.settings import T5_FIELDS, ClassifierSettings
+from minnlp.classification.settings import ClassifierSettings
 from minnlp.metrics.classes import ClassReport, class_report
 from minnlp.training.card import ModelCard
 from minnlp.training.fingerprint import digest
@@ -80,9 +79,7 @@ class ClassificationTask(Task):
         return {"loss": loss, "accuracy": report.accuracy, "macro_f1": report.average().f1}
 
     def fingerprint(self) -> dict[str, Any]:
-        left_out = ("training", *(() if self.settings.t5 else T5_FIELDS))
-        settings = {name: value for name, value in asdict(self.settings).items() if name not in left_out}
-        settings["batch_size"] = self.batch_size
+        settings = self.settings.as_json() | {"batch_size": self.batch_size}
         data = {"training_data": self.train.digest(), "validation_data": self.valid.digest()}
         return data | {"class_names": digest([joined(self.classes.names)])} | settings
 

@@ -1,23 +1,23 @@
 """What a tagger is made of, and the named recipes."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from minnlp.errors import require
+from minnlp.finetuning.encoder_settings import EncoderSettings
 from minnlp.training.settings import TrainingSettings
 
 ENCODERS = ("bilstm", "lstm", "window", "convolution", "dense")
-T5_FIELDS = ("t5", "freeze", "encoder_rate", "tuned_layers")
 MAX_LAYERS, MAX_WIDTH, MAX_WINDOW = 8, 2048, 31
 
 
 @dataclass(frozen=True)
-class TaggerSettings:
+class TaggerSettings(EncoderSettings):
     """A tagger's word features, encoder, output layer and batches. Each is a keyword of `train_tagger`."""
 
     training: TrainingSettings
 
-    # Word features. A width of 0 leaves one out.
+    # Word features. A width of 0 leaves one out. With `t5`, its state for each word goes beside them.
     embedding: int = 50  # learned, for each word of the training data
     capitals: int = 0  # lower case, upper case, a capital first, or one elsewhere
     affixes: int = 0  # prefixes, suffixes and the word's shape
@@ -32,12 +32,6 @@ class TaggerSettings:
     vectors_only: bool = True  # they replace the embedding; else they are scaled and go beside it
     tune_vectors: bool = False
     unknown_vector: str = "mean"  # or "ones"
-
-    # A pretrained T5's encoder, whose state for each word goes beside the features.
-    t5: bool = False
-    freeze: bool = False  # T5 stays as it is, so its states are computed only once
-    encoder_rate: float | None = None  # T5's rate, as a share of each weight's size; None goes by depth
-    tuned_layers: int | None = None  # how many of T5's top layers train; None is all
 
     encoder: str = "bilstm"
     hidden: tuple[int, ...] = (100,)  # units in each layer, and in each direction of a BiLSTM
@@ -58,16 +52,12 @@ class TaggerSettings:
     chosen_by_loss: bool = False  # the best model has the lowest validation loss, not the highest score
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         widths = (self.embedding, self.capitals, self.affixes, self.characters)
         rates = (self.feature_dropout, self.input_dropout, self.dropout)
         rules = {
             f"a word feature's width must be from 0 to {MAX_WIDTH}": all(0 <= w <= MAX_WIDTH for w in widths),
             "at least one word feature must have a width": any(widths),
-            "--freeze, --encoder-rate and --tuned-layers need --preset t5": self.t5
-            or all(getattr(self, name) == getattr(TaggerSettings, name) for name in T5_FIELDS),
-            "encoder rate must be above 0 and at most 1": self.encoder_rate is None
-            or 0 < self.encoder_rate <= 1,
-            "tuned layers must be 1 or more": self.tuned_layers is None or self.tuned_layers >= 1,
             "unknown vector must be mean or ones": self.unknown_vector in ("mean", "ones"),
             f"window must be an odd number up to {MAX_WINDOW}": self.window in range(1, MAX_WINDOW + 1, 2),
             "activation must be hardtanh or relu": self.activation in ("hardtanh", "relu"),
@@ -80,11 +70,6 @@ class TaggerSettings:
         }
         require(rules)
         check_layers(self.encoder, self.hidden)
-
-    def as_json(self) -> dict[str, Any]:
-        """Without the trainer's settings, which the run's own file holds, and without unused T5's."""
-        left_out = ("training", *(() if self.t5 else T5_FIELDS))
-        return {name: value for name, value in asdict(self).items() if name not in left_out}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:

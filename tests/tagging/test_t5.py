@@ -119,7 +119,7 @@ def test_roles_are_learned_on_t5(tiny_t5, tmp_path, freeze):
         ([[("καλή", "ADJ"), ("μέρα", "NOUN")]], {}, "cannot spell 100% .* default preset"),
         (pairs(9), {"freeze": True}, "states for up to 10 words"),
         (pairs(9), {"preset": "default"}, "--model needs --preset t5"),
-        (pairs(9), {"preset": "window", "freeze": True}, "--freeze.* need --preset t5"),
+        (pairs(9), {"preset": "window", "freeze": True}, "--freeze needs --preset t5"),
     ],
 )
 def test_what_cannot_work_is_refused_before_anything_is_written(
