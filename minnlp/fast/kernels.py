@@ -89,6 +89,14 @@ def weighted_sums(table: Tensor, rows: Tensor, starts: Tensor, weights: Tensor) 
     return torch.embedding_bag(table, rows, starts, False, 0, False, weights)[0]
 
 
+def row_dots(table: Tensor, rows: Tensor, starts: Tensor, vectors: Tensor) -> Tensor:
+    """For each i, table[rows[i]] · the vector of its run. It is the gradient of `weighted_sums`'s weights."""
+    run_numbers = rows.new_empty(0)  # torch then finds them from `starts`
+    return torch.ops.aten._embedding_bag_per_sample_weights_backward(
+        vectors, table, rows, starts, run_numbers, 0
+    )
+
+
 def is_x86() -> bool:
     return torch.backends.cpu.get_cpu_capability().startswith("AVX")
 

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from minnlp.fast.kernels import weighted_sums
+from minnlp.fast.kernels import row_dots, weighted_sums
 from minnlp.fast.linear import DENSEST_SPARSE_INPUT
 from minnlp.fast.swapping import swap_modules
 from minnlp.t5.model import T5, FeedForward
@@ -91,8 +91,6 @@ class SparseRelu(torch.autograd.Function):
     def backward(context: Any, *incoming: Tensor) -> tuple[Tensor | None, ...]:
         pattern, gradient = context.pattern, incoming[0].contiguous()
         x, up, columns, values, kept = context.saved_tensors
-        with torch.enable_grad():  # torch's own backward pass computes this for the active neurons alone
-            output = pattern.times(values := values.detach().requires_grad_(), columns)
-        at_neurons = torch.autograd.grad(output, values, gradient)[0] * kept
+        at_neurons = row_dots(columns, pattern.neurons, pattern.token_starts, gradient) * kept
         for_x, for_up = pattern.times(at_neurons, up), pattern.transposed_times(at_neurons, x)
         return for_x, for_up, pattern.transposed_times(values, gradient).T, None, None, None
