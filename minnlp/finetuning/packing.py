@@ -33,6 +33,7 @@ class Rows(NamedTuple):
 
     @classmethod
     def of(cls, rows: list[list[int]], sequences: Sequence[Ids], device: torch.device) -> "Rows":
+        """The indices are found here in numpy, since a GPU would have to stop to count the real tokens."""
         segments = segment_ids(rows, sequences)
         is_real = segments.ravel() != NO_SEGMENT
         arrays = segments, (is_real.cumsum() - 1) * is_real, np.flatnonzero(is_real)
